@@ -1,0 +1,29 @@
+"""The `milterd` program: one module for each command."""
+
+import os
+
+from milterd.cli.app import run
+
+COMMANDS = (
+    "score",
+    "serve",
+    "watch",
+    "replay",
+    "list",
+    "show",
+    "verify",
+    "checkpoint",
+    "rescore",
+    "purge",
+    "hold",
+    "review",
+    "validate",
+    "export",
+    "check",
+)
+
+
+def main() -> None:
+    # Scoring multiplies no large matrices, so BLAS threads would only cost start-up and memory.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    run("milterd", "Keep mail as evidence and score its relevance.", __name__, COMMANDS)

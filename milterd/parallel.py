@@ -1,0 +1,75 @@
+"""Runs batch work through joblib, on this machine's cores or on a Dask cluster.
+
+Results come back in order, and input is drawn only as fast as results are used, so memory stays
+flat however long the input is.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain, islice
+from typing import TypeVar
+
+from milterd.errors import MissingExtraError, UsageError
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+TASKS_PER_WORKER = 4
+
+
+@contextmanager
+def cluster(scheduler: str | None) -> Iterator[None]:
+    """Sends the block's parallel work to the Dask scheduler at this address, if one is given."""
+    if scheduler is None:
+        yield
+        return
+    import joblib
+
+    try:
+        from distributed import Client
+    except ImportError:
+        raise MissingExtraError("cluster") from None
+    try:
+        client = Client(scheduler, timeout=10)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError) as error:
+        raise UsageError(f"cannot reach a Dask scheduler at {scheduler}: {error}") from None
+    with client, joblib.parallel_config(backend="dask"):
+        yield
+
+
+def in_parallel(function: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
+    """Like `map`. The function and the tasks are pickled, and may run more than once."""
+    remaining = iter(tasks)
+    first = list(islice(remaining, 2))
+    if len(first) < 2:
+        # Starting workers takes longer than most single tasks.
+        yield from map(function, first)
+        return
+    import joblib
+
+    remaining = chain(first, remaining)
+    del first
+    wave_size = TASKS_PER_WORKER * joblib.effective_n_jobs(-1)
+    # Left to itself, joblib draws input from another thread and hoards unread results.
+    with joblib.Parallel(-1, return_as="generator", pre_dispatch="all", batch_size=1) as pool:
+        wave = list(islice(remaining, wave_size))
+        while wave:
+            results = pool(map(joblib.delayed(function), wave))
+            wave = list(islice(remaining, wave_size))
+            yield from results
+
+
+def batched(
+    items: Iterable[Task], size_of: Callable[[Task], int], *, most: int = 500, size: int = 4 << 20
+) -> Iterator[list[Task]]:
+    """Groups items into tasks, each closed at `most` items or `size` bytes."""
+    batch: list[Task] = []
+    filled = 0
+    for item in items:
+        batch.append(item)
+        filled += size_of(item)
+        if len(batch) >= most or filled >= size:
+            yield batch
+            batch, filled = [], 0
+    if batch:
+        yield batch

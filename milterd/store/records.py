@@ -1,0 +1,5 @@
+from msgspec import Struct
+
+
+class Arrival(Struct):
+    sha256: str
