@@ -1,0 +1,27 @@
+"""HTML to text, in time that grows only with its length.
+
+Building an HTML tree takes time quadratic in its depth, and text needs no tree. So opening tags
+are turned into closing tags first, which the parser reads past without nesting anything.
+"""
+
+import re
+
+from selectolax.lexbor import LexborHTMLParser
+
+# A break at every tag would split words such as "<b>F</b>raud"; none would glue table cells.
+_BLOCK_TAG = re.compile(
+    r"</?(?=(?:t[dhr]|p|div|[bh]r|li|t(?:able|itle|extarea)|h[1-6]|[oud]l|d[dt]|pre|center|caption"
+    r"|blockquote|body|address|article|aside|button|details|fieldset|fig(?:caption|ure)|footer"
+    r"|form|header|legend|main|nav|option|section|summary)[\s/>])",
+    re.IGNORECASE | re.ASCII,
+)
+_OPENING_TAG = re.compile(r"<(?=[a-z])(?!(?:script|style|img)[\s/>])", re.IGNORECASE | re.ASCII)
+
+
+def html_to_text(markup: str) -> str:
+    """Every word in the page, hidden ones and pictures' descriptions included."""
+    page = LexborHTMLParser(_OPENING_TAG.sub("</", _BLOCK_TAG.sub("\n</", markup)))
+    page.strip_tags(["script", "style"])
+    text = page.root.text() if page.root else ""
+    descriptions = [picture.attrs.get("alt") or "" for picture in page.tags("img")]
+    return "\n".join(filter(None, map(str.strip, text.split("\n") + descriptions)))
