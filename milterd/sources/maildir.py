@@ -1,0 +1,100 @@
+"""Maildirs: which files are messages, and what stays the same when a mail program moves them."""
+
+import os
+from collections.abc import Iterator
+from functools import lru_cache
+
+from milterd.sources.found import Found
+from milterd.sources.origin import Content, Origin, digest, printable
+from milterd.sources.streams import chunks_of
+
+# Mail moves from new/ to cur/. Looking in that order, a move cannot hide it from both looks.
+DELIVERED = ("new", "cur")
+_USUAL_NAMES = {"maildir", ".maildir", "mail"}
+
+
+def is_maildir(path: str) -> bool:
+    """Copies often lose an empty folder, so one of new/ and tmp/ may be missing."""
+    return os.path.isdir(f"{path}/cur") and (
+        os.path.isdir(f"{path}/new") or os.path.isdir(f"{path}/tmp")
+    )
+
+
+def message_files(root: str) -> Iterator[str]:
+    """The paths of all messages, those in subfolders included."""
+    for folder, subfolders, _ in _walk(root):
+        for name in DELIVERED:
+            if name in subfolders:
+                yield from _messages_in(os.path.join(folder, name))
+
+
+def _walk(root: str) -> Iterator[tuple[str, list[str], list[str]]]:
+    visited = set()
+    for folder, subfolders, files in os.walk(root, followlinks=True):
+        resolved = os.path.realpath(folder)
+        if resolved in visited:
+            subfolders.clear()
+        visited.add(resolved)
+        yield folder, subfolders, files
+        subfolders[:] = sorted(set(subfolders) - {*DELIVERED, "tmp"})
+
+
+def _messages_in(folder: str) -> list[str]:
+    try:
+        with os.scandir(folder) as entries:
+            return sorted(e.path for e in entries if is_message_name(e.name) and e.is_file())
+    except FileNotFoundError:  # Its owner has just deleted or renamed the subfolder.
+        return []
+
+
+def is_message_name(name: str) -> bool:
+    return not name.startswith(".")
+
+
+def is_message_file(root: str, path: str) -> bool:
+    """Judges by the path alone, as the file may have moved on."""
+    top = os.path.join(root, "")
+    folders, _, name = path.removeprefix(top).rpartition("/")
+    *above, folder = folders.split("/")
+    return (
+        path.startswith(top)
+        and folder in DELIVERED
+        and is_message_name(name)
+        and {*DELIVERED, "tmp"}.isdisjoint(above)
+    )
+
+
+def identity(root: str, path: str) -> str:
+    """Survives delivery to cur/, new flags and moves between subfolders. `root` is resolved."""
+    return _identity(root, path, os.stat(path).st_size)
+
+
+def read_message(root: str, path: str, custodian: str | None) -> Found:
+    """The file's exact bytes as one message. Raises OSError."""
+    with open(path, "rb") as file:
+        content = Content(chunks_of(file))
+    origin = Origin(path, root, custodian or _owner(root))
+    return origin.found(content, _identity(root, path, content.size))
+
+
+def _identity(root: str, path: str, size: int) -> str:
+    unique_name = path.rpartition("/")[2].partition(":")[0]
+    return digest(_top(root), unique_name, str(size))
+
+
+@lru_cache(maxsize=1024)
+def _top(root: str) -> str:
+    """The outermost Maildir, so that it does not matter which subfolder a command was given."""
+    top = folder = root
+    while (parent := os.path.dirname(folder)) != folder:
+        folder = parent
+        if is_maildir(folder):
+            top = folder
+    return top
+
+
+@lru_cache(maxsize=1024)
+def _owner(root: str) -> str | None:
+    """`alice` for both /home/alice/Maildir and /var/vmail/example.com/alice."""
+    parent, name = os.path.split(_top(root))
+    return printable(os.path.basename(parent) if name.lower() in _USUAL_NAMES else name) or None

@@ -1,0 +1,97 @@
+"""Where bytes came from, and the records that say so."""
+
+import os
+from collections.abc import Iterable
+from hashlib import sha256
+from io import BytesIO
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from milterd.sources.found import MAX_MESSAGE_BYTES, Found, Skipped
+
+
+class Content:
+    """A message that arrives in pieces. Past the size limit, only its size and hash are kept."""
+
+    def __init__(self, pieces: Iterable[bytes] = ()) -> None:
+        self.size = 0
+        self.hash = sha256()
+        self._kept: BytesIO | None = BytesIO()
+        for piece in pieces:
+            self.add(piece)
+
+    def add(self, piece: bytes) -> None:
+        self.size += len(piece)
+        self.hash.update(piece)
+        if self.size > MAX_MESSAGE_BYTES:
+            self._kept = None
+        elif self._kept:
+            self._kept.write(piece)
+
+    @property
+    def raw(self) -> bytes | None:
+        return self._kept.getvalue() if self._kept else None
+
+
+class Origin(Struct, frozen=True):
+    """A file, or a place inside one."""
+
+    path: str
+    resolved: str
+    custodian: str | None
+    position: str | None = None
+    converted_from: str | None = None
+    container_sha256: str | None = None
+
+    @property
+    def name(self) -> str:
+        return (self.position or self.path).rpartition("/")[2]
+
+    def inside(self, place: str) -> "Origin":
+        place = printable(place)
+        return replace(self, position=f"{self.position}/{place}" if self.position else place)
+
+    def held_by(self, custodian: str | None) -> "Origin":
+        """Names a custodian, unless one is already known."""
+        return replace(self, custodian=self.custodian or (custodian and printable(custodian)))
+
+    def converted(self, kind: str, container_sha256: str) -> "Origin":
+        return replace(self, converted_from=kind, container_sha256=container_sha256)
+
+    def identity(self, content: Content) -> str:
+        return digest(self.resolved, self.position or "", content.hash.hexdigest())
+
+    def found(self, content: Content, identity: str | None = None) -> Found:
+        return Found(
+            raw=content.raw,
+            sha256=content.hash.hexdigest(),
+            size=content.size,
+            source=printable(self.path),
+            position=self.position,
+            identity=identity or self.identity(content),
+            custodian=self.custodian,
+            converted_from=self.converted_from,
+            container_sha256=self.container_sha256,
+        )
+
+    def not_mail(self, reason: str) -> Skipped:
+        return Skipped(printable(self.path), self.position, reason)
+
+    def damaged(self, reason: str) -> Skipped:
+        return Skipped(printable(self.path), self.position, printable(reason), damaged=True)
+
+    def unreadable(self, error: OSError) -> Skipped:
+        return self.damaged(f"cannot be read: {error.strerror or error}")
+
+
+def digest(*fields: str) -> str:
+    """Identities are hashed because they outlive a purge, and paths often name people."""
+    return sha256(os.fsencode("\0".join(fields))).hexdigest()
+
+
+def printable(name: str) -> str:
+    r"""Spells bytes that are not UTF-8 as \xNN, since JSON and SQLite cannot hold them."""
+    if name.isascii():
+        return name
+    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
