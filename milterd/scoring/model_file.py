@@ -1,0 +1,104 @@
+"""The model file: gzipped JSON with its arrays in base64. Loading one runs no code."""
+
+import gzip
+import zlib
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+from msgspec import Meta, Struct
+
+from milterd.errors import UsageError
+from milterd.scoring.features import Features
+from milterd.scoring.frequency import Frequency
+from milterd.scoring.fusion import Fusion
+from milterd.scoring.length import Length
+from milterd.scoring.logistic import Logistic
+from milterd.scoring.occurrence import Occurrence
+from milterd.scoring.rows import Floats
+
+VERSION = 1
+NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}\Z"
+
+AnyMember = Frequency | Occurrence | Length | Logistic
+Share = Annotated[float, Meta(ge=0, le=1)]
+
+
+class Training(Struct, kw_only=True):
+    """How the model was made, and how it did on mail that it had not seen."""
+
+    product_version: str
+    method: str
+    relevant: int
+    other: int
+    groups: int
+    corpus_sha256: str
+    """Of the labels and the hashes of their messages."""
+    recall: Share
+    false_positive_rate: Share
+    quality: dict[str, float]
+    notes: list[str] = []
+
+
+class ModelFile(Struct, kw_only=True, forbid_unknown_fields=True):
+    milterd_model: int = VERSION
+    name: Annotated[str, Meta(pattern=NAME_PATTERN)]
+    prior: Annotated[float, Meta(gt=0, lt=1)]
+    log10_threshold: float
+    """The Bayes factor from which mail is relevant."""
+    least_known_share: Share
+    """Mail in which fewer of the words are known is left unscored."""
+    training: Training
+    features: Features
+    fusion: Fusion
+    terms: list[str]
+    members: list[AnyMember]
+
+    def __post_init__(self) -> None:
+        if not len(self.members) == len(self.fusion.weights) == len(self.fusion.damping) > 0:
+            raise ValueError("the fusion does not match the members")
+        for member in self.members:
+            for field, value in msgspec.structs.asdict(member).items():
+                if isinstance(value, np.ndarray) and value.shape[-1:] != (len(self.terms),):
+                    raise ValueError(f"{member.name}.{field} does not match the terms")
+
+
+class _Version(Struct):
+    milterd_model: int
+
+
+class _Array(Struct):
+    shape: tuple[int, ...]
+    float32: bytes
+
+
+def encode(model: ModelFile) -> bytes:
+    return gzip.compress(msgspec.json.encode(model, enc_hook=_pack), compresslevel=6, mtime=0)
+
+
+def decode(data: bytes) -> ModelFile:
+    try:
+        document = gzip.decompress(data)
+        version = msgspec.json.decode(document, type=_Version).milterd_model
+        if version != VERSION:
+            raise UsageError(
+                f"the model has format {version} and this milterd reads format {VERSION}: "
+                "upgrade milterd, or fit the model again"
+            )
+        return msgspec.json.decode(document, type=ModelFile, dec_hook=_unpack)
+    except (OSError, EOFError, ValueError, zlib.error) as error:
+        raise UsageError(
+            f"not a milterd model, or a damaged one ({error}): make one with 'milterd-train fit'"
+        ) from None
+
+
+def _pack(array: Floats) -> _Array:
+    return _Array(array.shape, array.astype("<f4").tobytes())
+
+
+def _unpack(_: type, value: Any) -> Floats:
+    packed = msgspec.convert(value, _Array)
+    array = np.frombuffer(packed.float32, "<f4").reshape(packed.shape)
+    if not np.isfinite(array).all():
+        raise ValueError("an array holds a value that is not finite")
+    return array.astype(np.float64)

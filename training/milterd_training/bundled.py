@@ -1,0 +1,92 @@
+"""Rebuilds the bundled models: python -m milterd_training.bundled CORPORA
+
+They are published and meant for anyone's mail, so they know only common words that are not names.
+"""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import typer
+from msgspec.structs import replace
+
+from milterd.mail import Mail
+from milterd.scoring import model_file
+from milterd.scoring.features import Features
+from milterd.scoring.model import BUNDLED_FOLDER
+from milterd.scoring.rows import Integers
+from milterd.sources import Found, find_mail
+from milterd_training.corpus import Corpus, read_corpus
+from milterd_training.fitting import Options, fit_model
+from milterd_training.methods.default import BAYES, DEFAULT
+from milterd_training.recipe import Recipe
+from milterd_training.table import Flags, Table
+
+SENSITIVE_TOPICS = ("legal_advice", "secrecy", "regulation", "politics")
+TEXT_ONLY = Features(("subject",))
+LEAST_THREADS = 5
+
+# A word on its own, and so no part of an address, a link or a path.
+_FREE_WORD = re.compile(r"(?<![^\s(\"])[A-Za-z]+(?=[.,;:!?)\"]*(?:\s|\Z))")
+
+
+def build(corpora: Path) -> None:
+    """CORPORA is the folder that holds enron-topics and spamassassin."""
+    enron = read_corpus(_sensitive_mail(corpora / "enron-topics"), [TEXT_ONLY, _spellings])
+    _write(DEFAULT, enron, Options(name="sensitive", prior=0.05))
+    _write(BAYES, enron, Options(name="sensitive-bayes", prior=0.05))
+    junk = read_corpus(_spam_mail(corpora / "spamassassin"), [TEXT_ONLY, _spellings])
+    _write(DEFAULT, junk, Options(name="spam"))
+
+
+def _write(recipe: Recipe, corpus: Corpus, options: Options) -> None:
+    dictionary = partial(_terms_of, _ordinary_words(corpus))
+    model = fit_model(replace(recipe, features=TEXT_ONLY, dictionary=dictionary), corpus, options)
+    (BUNDLED_FOLDER / f"{model.name}.model").write_bytes(model_file.encode(model))
+    print(model.name, f"{len(model.terms)} terms", model.training)
+
+
+def _sensitive_mail(folder: Path) -> Iterator[tuple[Found, bool]]:
+    with open(folder / "labels.csv", newline="") as sheet:
+        for row in csv.DictReader(sheet):
+            label = any(row[topic] == "1" for topic in SENSITIVE_TOPICS)
+            yield from _labelled(folder / row["file"], label)
+
+
+def _spam_mail(folder: Path) -> Iterator[tuple[Found, bool]]:
+    yield from _labelled(folder / "spam", True)
+    yield from _labelled(folder / "ham", False)
+
+
+def _labelled(path: Path, label: bool) -> Iterator[tuple[Found, bool]]:
+    return ((found, label) for found in find_mail([str(path)]) if isinstance(found, Found))
+
+
+def _spellings(mail: Mail) -> Counter[str]:
+    return Counter(_FREE_WORD.findall(mail.body))
+
+
+def _ordinary_words(corpus: Corpus) -> frozenset[str]:
+    """Words that many threads write in lower case, and not many more with a capital."""
+    table = corpus.tables[_spellings]
+    messages, columns = table.counts.nonzero()
+    _, once_a_thread = np.unique([corpus.groups[messages], columns], axis=1)
+    threads = Counter(table.terms[once_a_thread])
+    return frozenset(
+        word
+        for word, lower in threads.items()
+        if word.islower() and lower >= max(LEAST_THREADS, threads[word.title()] / 2)
+    )
+
+
+def _terms_of(words: frozenset[str], table: Table, labels: Flags) -> Integers:
+    ordinary = np.array([term.rpartition(":")[2] in words for term in table.terms])
+    return np.flatnonzero(ordinary & (table.holders() >= LEAST_THREADS))
+
+
+if __name__ == "__main__":
+    typer.run(build)

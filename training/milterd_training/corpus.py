@@ -1,0 +1,143 @@
+"""Labelled mail, parsed once for every method that is to learn from it."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from datetime import datetime
+from functools import partial
+from hashlib import sha256
+from itertools import count
+
+import numpy as np
+from msgspec import Struct
+
+from milterd.errors import UsageError
+from milterd.mail import read_mail
+from milterd.mail.message import Mail
+from milterd.parallel import batched, in_parallel
+from milterd.scoring.features import Features
+from milterd.scoring.rows import Integers
+from milterd.sources.found import Found
+from milterd_training.grouping import group, thread_keys
+from milterd_training.table import Flags, Selection, Table
+
+View = Features | Callable[[Mail], Mapping[str, int]]
+"""A way to count a message's terms. Only `Features` can be served. It must pickle and hash."""
+
+
+class Example(Struct):
+    source: str
+    position: str | None
+    sha256: str
+    message_id: str
+    date: datetime | None
+    subject: str
+
+
+class Corpus(Struct):
+    examples: list[Example]
+    labels: Flags
+    """True for relevant."""
+    groups: Integers
+    """Shared by the messages of a thread and by near-duplicates."""
+    tables: dict[View, Table]
+    left_out: list[tuple[Example, str]] = []
+    """Messages that could teach nothing, each with the reason."""
+
+    def __len__(self) -> int:
+        return len(self.examples)
+
+    def take(self, messages: Selection) -> "Corpus":
+        """Tables keep all their columns, so that any two parts of a corpus line up."""
+        places = np.arange(len(self))[messages]
+        return Corpus(
+            [self.examples[place] for place in places.tolist()],
+            self.labels[places],
+            self.groups[places],
+            {view: table.take(places) for view, table in self.tables.items()},
+        )
+
+    def sha256(self) -> str:
+        pairs = zip(self.labels.tolist(), self.examples, strict=True)
+        lines = "".join(f"{label:d} {example.sha256}\n" for label, example in pairs)
+        return sha256(lines.encode()).hexdigest()
+
+
+class _Batch(Struct):
+    examples: list[Example]
+    labels: list[bool]
+    thread_keys: list[list[str]]
+    tables: list[Table]
+    left_out: list[tuple[Example, str]]
+
+
+def read_corpus(
+    labelled: Iterable[tuple[Found, bool]],
+    views: Iterable[View],
+    advance: Callable[[int], object] = lambda messages: None,
+) -> Corpus:
+    """Near-duplicates are found by the words of the first view.
+
+    Messages are put in order of hash, so that no result depends on the names or order of files.
+    """
+    views = list(dict.fromkeys(views))
+    tasks = batched(labelled, lambda pair: pair[0].size, most=2000, size=8 << 20)
+    batches = []
+    for batch in in_parallel(partial(_read_batch, views), tasks):
+        batches.append(batch)
+        advance(len(batch.examples) + len(batch.left_out))
+
+    examples = [example for batch in batches for example in batch.examples]
+    if not examples:
+        raise UsageError("found no readable mail to learn from: check the paths and labels")
+    labels = np.array([label for batch in batches for label in batch.labels])
+    keys = [keys for batch in batches for keys in batch.thread_keys]
+    order = np.lexsort((labels, np.array([example.sha256 for example in examples])))
+    tables = {
+        view: Table.stack([batch.tables[index] for batch in batches]).take(order)
+        for index, view in enumerate(views)
+    }
+    return Corpus(
+        examples=[examples[place] for place in order],
+        labels=labels[order],
+        groups=group([keys[place] for place in order], _wording(tables)),
+        tables=tables,
+        left_out=[entry for batch in batches for entry in batch.left_out],
+    )
+
+
+def _wording(tables: dict[View, Table]) -> Table:
+    table = next(iter(tables.values()))
+    return table.keep(table.words())
+
+
+def _read_batch(views: list[View], labelled: list[tuple[Found, bool]]) -> _Batch:
+    batch = _Batch([], [], [], [], [])
+    mails = []
+    for found, label in labelled:
+        mail = read_mail(found.raw or b"")
+        example = Example(
+            source=found.source,
+            position=found.position,
+            sha256=found.sha256,
+            message_id=mail.headers.get("message-id"),
+            date=mail.headers.date,
+            subject=mail.subject,
+        )
+        failure = "over the size limit" if found.raw is None else mail.failure
+        if failure:
+            batch.left_out.append((example, failure))
+            continue
+        mails.append(mail)
+        batch.examples.append(example)
+        batch.labels.append(label)
+        batch.thread_keys.append(thread_keys(mail))
+    batch.tables = [_tabulate(view, mails) for view in views]
+    return batch
+
+
+def _tabulate(view: View, mails: list[Mail]) -> Table:
+    if not isinstance(view, Features):
+        return Table.from_mappings([view(mail) for mail in mails])
+    columns = defaultdict[str, int](count().__next__)
+    rows, _ = view.rows(mails, columns.__getitem__)
+    return Table.from_rows(rows, list(columns))

@@ -1,0 +1,35 @@
+"""Measures how well scores rank and how truthful their probabilities are."""
+
+import numpy as np
+from scipy.special import expit
+from sklearn.metrics import average_precision_score, roc_auc_score
+
+from milterd.scoring.rows import Floats
+from milterd_training.table import Flags
+
+
+def score_at_recall(labels: Flags, scores: Floats, recall: float) -> float:
+    """The highest threshold that finds this share of the relevant mail."""
+    needed = int(np.ceil(round(recall * labels.sum(), 9)))
+    return float(np.sort(scores[labels])[-needed])
+
+
+def share_read(labels: Flags, scores: Floats, recall: float) -> float:
+    """Of all mail, best first, until that recall is reached. Ties are all read."""
+    return float(np.mean(scores >= score_at_recall(labels, scores, recall)))
+
+
+def calibration_error(labels: Flags, log_odds: Floats) -> float:
+    """The mean gap between stated probability and observed rate, over ten equal-count bins."""
+    bins = np.array_split(np.argsort(-log_odds, kind="stable"), min(10, len(labels)))
+    return float(np.mean([abs(expit(log_odds[b]).mean() - labels[b].mean()) for b in bins]))
+
+
+def measure(labels: Flags, log_odds: Floats) -> dict[str, float]:
+    return {
+        "auc": float(roc_auc_score(labels, log_odds)),
+        "average_precision": float(average_precision_score(labels, log_odds)),
+        "read80": share_read(labels, log_odds, 0.8),
+        "read95": share_read(labels, log_odds, 0.95),
+        "calibration_error": calibration_error(labels, log_odds),
+    }
