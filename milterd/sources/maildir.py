@@ -4,13 +4,13 @@ import os
 from collections.abc import Iterator
 from functools import lru_cache
 
+from milterd.sources.custodians import maildir_owner
 from milterd.sources.found import Found
 from milterd.sources.origin import Content, Origin, digest, printable
 from milterd.sources.streams import chunks_of
 
 # Mail moves from new/ to cur/. Looking in that order, a move cannot hide it from both looks.
 DELIVERED = ("new", "cur")
-_USUAL_NAMES = {"maildir", ".maildir", "mail"}
 
 
 def is_maildir(path: str) -> bool:
@@ -22,20 +22,15 @@ def is_maildir(path: str) -> bool:
 
 def message_files(root: str) -> Iterator[str]:
     """The paths of all messages, those in subfolders included."""
-    for folder, subfolders, _ in _walk(root):
-        for name in DELIVERED:
-            if name in subfolders:
-                yield from _messages_in(os.path.join(folder, name))
-
-
-def _walk(root: str) -> Iterator[tuple[str, list[str], list[str]]]:
     visited = set()
-    for folder, subfolders, files in os.walk(root, followlinks=True):
+    for folder, subfolders, _ in os.walk(root, followlinks=True):
         resolved = os.path.realpath(folder)
         if resolved in visited:
             subfolders.clear()
         visited.add(resolved)
-        yield folder, subfolders, files
+        for name in DELIVERED:
+            if name in subfolders:
+                yield from _messages_in(os.path.join(folder, name))
         subfolders[:] = sorted(set(subfolders) - {*DELIVERED, "tmp"})
 
 
@@ -95,6 +90,4 @@ def _top(root: str) -> str:
 
 @lru_cache(maxsize=1024)
 def _owner(root: str) -> str | None:
-    """`alice` for both /home/alice/Maildir and /var/vmail/example.com/alice."""
-    parent, name = os.path.split(_top(root))
-    return printable(os.path.basename(parent) if name.lower() in _USUAL_NAMES else name) or None
+    return printable(maildir_owner(_top(root))) or None

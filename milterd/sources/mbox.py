@@ -6,9 +6,11 @@ runs to the next line that has the whole form of a separator, not merely its fir
 """
 
 import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator
 from itertools import count
 
+from milterd.sources.custodians import vault_account
 from milterd.sources.found import MAX_MESSAGE_BYTES, Found
 from milterd.sources.origin import Content, Origin
 from milterd.sources.streams import Chunks
@@ -31,6 +33,7 @@ _CONTENT_LENGTH = re.compile(rb"\ncontent-length:[ \t]*(\d{1,12})[ \t]*\r?\n", r
 _QUOTED = re.compile(rb"^>(>*From )", re.MULTILINE)
 _MAX_HEADER_BYTES = 1 << 18
 _PIECE_BYTES = 1 << 20
+_UTF16_MARKS = (BOM_UTF16_LE, BOM_UTF16_BE)
 
 
 def is_mbox(head: bytes) -> bool:
@@ -40,6 +43,7 @@ def is_mbox(head: bytes) -> bool:
 def read_mbox(chunks: Chunks, origin: Origin) -> Iterator[Found]:
     """A file with only one message is given whole, so that its hash is the file's."""
     mailbox = _Mailbox(chunks)
+    origin = origin.held_by(vault_account(origin.name))
     for number in count(1):
         place = origin.inside(str(number))
         stored = Content() if number == 1 else None
@@ -52,6 +56,28 @@ def read_mbox(chunks: Chunks, origin: Origin) -> Iterator[Found]:
             yield place.found(message)
         if is_last:
             return
+
+
+def is_resaved_mbox(head: bytes) -> bool:
+    """Whether it is an mbox in UTF-16, or with the bare CR of classic Mac OS."""
+    is_resaved = head.startswith(_UTF16_MARKS) or b"\n" not in head
+    return is_resaved and is_mbox(_restored(head))
+
+
+def read_resaved_mbox(chunks: Chunks, origin: Origin) -> Iterator[Found]:
+    """Its messages are not the file's own bytes, so they are marked as converted."""
+    stored = Content(chunks)
+    restored = _restored(stored.raw or b"")
+    if _SEPARATOR.search(restored, len(restored) - len(restored.lstrip())):
+        yield from read_mbox(iter([restored]), origin.converted("mbox", stored.hash.hexdigest()))
+    else:
+        yield origin.found(stored)
+
+
+def _restored(data: bytes) -> bytes:
+    if data.startswith(_UTF16_MARKS):
+        return data.decode("utf-16", "replace").encode()
+    return data.replace(b"\r", b"\n")
 
 
 class _Mailbox:

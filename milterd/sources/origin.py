@@ -81,8 +81,12 @@ class Origin(Struct, frozen=True):
     def damaged(self, reason: str) -> Skipped:
         return Skipped(printable(self.path), self.position, printable(reason), damaged=True)
 
-    def unreadable(self, error: OSError) -> Skipped:
-        return self.damaged(f"cannot be read: {error.strerror or error}")
+    def unreadable(self, error: Exception) -> Skipped:
+        if isinstance(error, OSError) and error.strerror:
+            return self.damaged(f"cannot be read: {error.strerror}")
+        if isinstance(error, EOFError):
+            return self.damaged("truncated: its end is missing")
+        return self.damaged(f"damaged: {str(error)[:100] or type(error).__name__}")
 
 
 def digest(*fields: str) -> str:

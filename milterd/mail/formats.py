@@ -1,0 +1,101 @@
+"""Tells what a file is from its first bytes, since names and declared types lie."""
+
+import re
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
+from enum import Enum
+
+HEAD_BYTES = 8192
+
+
+class Format(Enum):
+    """Each value describes the format in a reason for not reading it."""
+
+    MAIL = "a message"
+    TEXT = "text without mail headers"
+    HTML = "an HTML or XML page"
+    RTF = "an RTF document"
+    PDF = "a PDF document"
+    COMPOUND = "an Office document"
+    TNEF = "a winmail.dat attachment"
+    ZIP = "a zip archive"
+    GZIP = "a gzip archive"
+    BZIP2 = "a bzip2 archive"
+    XZ = "an xz archive"
+    TAR = "a tar archive"
+    OTHER_ARCHIVE = "an archive in a format that is not supported"
+    PST = "an Outlook data file"
+    OTHER_MAILBOX = "a mailbox in a format that is not supported"
+    ENCRYPTED = "encrypted"
+    PICTURE = "a picture"
+    RECORDING = "a sound or video recording"
+    PROGRAM = "a program"
+    UNKNOWN = "binary data in an unknown format"
+
+
+_SIGNATURES = {
+    Format.PDF: rb"%PDF-",
+    Format.RTF: rb"(?:\xef\xbb\xbf)?\s{0,9}\{\\rt",
+    Format.COMPOUND: rb"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1",
+    Format.TNEF: rb"\x78\x9f\x3e\x22",
+    Format.ZIP: rb"PK(?:\x03\x04|\x05\x06|\x07\x08)",
+    Format.GZIP: rb"\x1f\x8b\x08",
+    Format.BZIP2: rb"BZh\d1AY&SY",
+    Format.XZ: rb"\xfd7zXZ\0",
+    Format.TAR: rb".{257}ustar(?:\x0000|  \0)",
+    Format.OTHER_ARCHIVE: rb"7z\xbc\xaf|Rar!\x1a|\x28\xb5\x2f\xfd|MSCF\0|\x04\x22\x4d\x18|\x1f\x9d",
+    Format.PST: rb"!BDN",
+    # Outlook Express, Lotus Notes, Exchange.
+    Format.OTHER_MAILBOX: rb"\xcf\xad\x12\xfe|\x1a\0\0[\x03\x04]\0\0|.{4}\xef\xcd\xab\x89",
+    # OpenPGP as text and as packets, OpenSSL, age, and Microsoft's rights management.
+    Format.ENCRYPTED: rb"\s{0,9}-----BEGIN PGP MESSAGE|(?:\x84.|\x85[\0-\x04].)\x03"
+    rb"|\x8c[\x04\x0d]\x04|Salted__|age-encryption\.org/|\x76\xe8\x04\x60\xc4\x11\xe3\x86",
+    Format.PICTURE: rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\0|MM\0\*|BM.{4}\0{4}|RIFF.{4}WEBP"
+    rb"|.{4}ftyp(?:hei[cx]|avif|mif1)|\xd7\xcd\xc6\x9a|\x01\0\0\0.{36} EMF|%!PS",
+    Format.RECORDING: rb"ID3[\x02-\x04]|OggS\0|fLaC|RIFF.{4}(?:WAVE|AVI )|\0.{3}ftyp|\x1aE\xdf\xa3",
+    Format.PROGRAM: rb"MZ.{0,62}\0|\x7fELF",
+}
+_SIGNATURE = re.compile(
+    b"|".join(b"(?P<%b>%b)" % (kind.name.encode(), magic) for kind, magic in _SIGNATURES.items()),
+    re.DOTALL,
+)
+_MAIL_FIELD = (
+    rb"(?i:from|to|b?cc|subject|date|message-id|received|return-path|delivered-to|reply-to|sender"
+    rb"|mime-version|content-type|x-[\w-]+)[ \t]*:"
+)
+_LINE = rb"[^\0\r\n]*+(?:\r\n?|\n)"
+_MAIL = re.compile(
+    rb"\s*+(?:From %b)?(?:(?:[!-9;-~]++[ \t]*+:|[ \t])%b)*?%b" % (_LINE, _LINE, _MAIL_FIELD)
+)
+# Exports put a title or a banner above the headers.
+_MAIL_UNDER_TITLE = re.compile(
+    rb"(?:%b){1,5}?%b(?:%b){1,5}?%b" % (_LINE, _MAIL_FIELD, _LINE, _MAIL_FIELD)
+)
+_LATE_PDF = re.compile(rb".{0,1024}?%PDF-\d.*? obj", re.DOTALL)
+_MARKUP = re.compile(rb"\s*<(?:[?!]|[a-z][\w:]*[\s/>])", re.IGNORECASE)
+_CONTROL = re.compile(rb"[\0-\x08\x0e-\x19]")
+
+
+def format_of(data: bytes) -> Format:
+    head = data[:HEAD_BYTES]
+    if signature := _SIGNATURE.match(head):
+        return Format[str(signature.lastgroup)]
+    if head.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+        head = head.decode("utf-16", "replace").encode()
+    head = head.removeprefix(BOM_UTF8)
+    if _MAIL.match(head):
+        return Format.MAIL
+    if _LATE_PDF.match(head):
+        return Format.PDF
+    # Random bytes have one control character in twelve; text may have a stray one, or padding.
+    unpadded = head.rstrip(b"\0")
+    if not unpadded or len(_CONTROL.findall(unpadded)) > len(unpadded) // 100:
+        return Format.UNKNOWN
+    if _MARKUP.match(head):
+        return Format.HTML
+    return Format.MAIL if _MAIL_UNDER_TITLE.match(head) else Format.TEXT
+
+
+def is_office_package(member_names: list[str]) -> bool:
+    """Whether a zip file is one Office or OpenDocument file, and not an archive."""
+    names = set(member_names)
+    return "[Content_Types].xml" in names or {"mimetype", "content.xml"} <= names

@@ -1,0 +1,1 @@
+"""Outlook's three containers (.msg, PST, winmail.dat) to items, and items to MIME."""

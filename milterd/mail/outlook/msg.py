@@ -1,0 +1,88 @@
+"""Reads a .msg file (MS-OXMSG): a compound file with one stream for each long property."""
+
+import struct
+from typing import IO, Any
+
+from olefile import STGTY_STORAGE, OleFileIO
+
+from milterd.mail.outlook.item import MAX_NESTING, WANTED, Attached, Item, Properties, Tag
+
+_FIXED_PROPERTIES = "__properties_version1.0"
+_LONG_PROPERTY = "__substg1.0_"
+_ATTACHED_OBJECT = "__substg1.0_3701000d"
+_FIXED_TYPES = (0x03, 0x40)  # Numbers and times.
+# The bytes that come before the list of fixed properties.
+_TOP_HEADER, _EMBEDDED_HEADER, _PART_HEADER = 32, 24, 8
+
+
+class CompoundFile:
+    """Microsoft's container for .msg and for Office before 2007. Raises if it is damaged."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self.ole = OleFileIO(file)
+        self.names = {entry.name.lower() for entry in self.ole.root.kids}
+        self._bytes_left = file.seek(0, 2)
+
+    @property
+    def is_msg(self) -> bool:
+        return any(name.startswith((_FIXED_PROPERTIES, _LONG_PROPERTY)) for name in self.names)
+
+    def item(self) -> Item:
+        return self._item(self.ole.root, [], None)
+
+    def _item(self, storage: Any, path: list[str], parent: Properties | None) -> Item:
+        if len(path) > 2 * MAX_NESTING:
+            raise OSError("messages are nested too deeply")
+        header = _EMBEDDED_HEADER if parent else _TOP_HEADER
+        item = Item(Properties(parent=parent))
+        item.properties.values = self._values(storage, path, header, item.lost)
+        for entry in sorted(storage.kids, key=lambda entry: entry.name):
+            inside = [*path, entry.name]
+            if entry.name.startswith("__recip_version"):
+                values = self._values(entry, inside, _PART_HEADER, item.lost)
+                item.recipients.append(Properties(values, item.properties))
+            elif entry.name.startswith("__attach_version"):
+                values = self._values(entry, inside, _PART_HEADER, item.lost)
+                properties = Properties(values, item.properties)
+                item.attachments.append(self._attached(entry, inside, properties))
+        return item
+
+    def _attached(self, storage: Any, path: list[str], properties: Properties) -> Attached:
+        if Tag.ATTACH_DATA in properties.values:
+            return Attached(properties, properties.data(Tag.ATTACH_DATA))
+        if embedded := storage.kids_dict.get(_ATTACHED_OBJECT):
+            path = [*path, embedded.name]
+            if _FIXED_PROPERTIES in embedded.kids_dict:
+                return Attached(properties, self._item(embedded, path, properties))
+            # An object pasted into the body keeps its file under one of these names.
+            for name in ("package", "contents", "\x01ole10native"):
+                if entry := embedded.kids_dict.get(name):
+                    return Attached(properties, self._stream(entry, path))
+        return Attached(properties, None)
+
+    def _values(
+        self, storage: Any, path: list[str], header: int, lost: list[str]
+    ) -> dict[int, tuple[int, bytes]]:
+        values: dict[int, tuple[int, bytes]] = {}
+        for entry in storage.kids:
+            if entry.name == _FIXED_PROPERTIES:
+                table = (self._stream(entry, path) or b"")[header:]
+                rows = struct.iter_unpack("<HH4x8s", table[: len(table) // 16 * 16])
+                values |= {tag: (kind, data) for kind, tag, data in rows if kind in _FIXED_TYPES}
+            elif entry.name.startswith(_LONG_PROPERTY) and entry.entry_type != STGTY_STORAGE:
+                tag, kind = int(entry.name[12:16], 16), int(entry.name[16:20], 16)
+                if tag not in WANTED:
+                    continue
+                if (data := self._stream(entry, path)) is not None:
+                    values[tag] = (kind, data)
+                elif tag != Tag.ATTACH_DATA:
+                    lost.append(f"the property {Tag(tag).name}")
+        return values
+
+    def _stream(self, entry: Any, path: list[str]) -> bytes | None:
+        # Streams that add up to more than the file share sectors, or run in a circle.
+        if entry.size > self._bytes_left:
+            return None
+        self._bytes_left -= entry.size
+        data: bytes = self.ole.openstream([*path, entry.name]).read()
+        return data if len(data) == entry.size else None

@@ -1,0 +1,107 @@
+"""Outlook files as sources. A broken item or folder is reported, and the rest is still read."""
+
+from collections.abc import Iterator
+from hashlib import sha256
+from typing import IO, Any
+
+import pypff
+
+from milterd.mail.formats import Format
+from milterd.mail.outlook import pst
+from milterd.mail.outlook.item import Item
+from milterd.mail.outlook.mime import to_mime
+from milterd.mail.outlook.msg import CompoundFile
+from milterd.sources.custodians import pst_owner
+from milterd.sources.found import Found, Skipped
+from milterd.sources.origin import Content, Origin
+from milterd.sources.streams import CHUNK_BYTES
+
+_SEARCH_FOLDER = 3  # The low five bits of a node's number give its type.
+
+
+def read_msg(file: IO[bytes], origin: Origin) -> Iterator[Found | Skipped]:
+    origin = origin.converted("msg", _hash_of(file))
+    compound = CompoundFile(file)
+    if compound.is_msg:
+        yield from _convert(compound.item(), origin)
+    elif compound.ole.parsing_issues or not compound.names:
+        yield origin.damaged("a damaged Outlook message or Office document")
+    else:
+        yield origin.not_mail(Format.COMPOUND.value)
+
+
+def read_pst(file: IO[bytes], origin: Origin) -> Iterator[Found | Skipped]:
+    origin = origin.converted("pst", _hash_of(file)).held_by(pst_owner(origin.name))
+    store = pypff.file()
+    try:
+        store.open_file_object(file)
+        root = store.root_folder
+    except OSError:
+        yield origin.damaged("an Outlook data file that is truncated or damaged")
+        return
+    is_empty = True
+    for entry in _read_store(store, root, origin):
+        is_empty = False
+        yield entry
+    if is_empty:
+        yield origin.not_mail("an Outlook data file with no items")
+
+
+def _read_store(store: Any, root: Any, origin: Origin) -> Iterator[Found | Skipped]:
+    yield from _read_folder(root, origin, set())
+    for index in range(store.number_of_orphan_items):
+        yield from _read_item(store.get_orphan_item, index, origin.inside("(no folder)"))
+
+
+def _read_folder(folder: Any, origin: Origin, visited: set[int]) -> Iterator[Found | Skipped]:
+    # A search folder only points at items that lie elsewhere.
+    if folder.identifier in visited or folder.identifier & 0x1F == _SEARCH_FOLDER:
+        return
+    visited.add(folder.identifier)
+    try:
+        for index in range(folder.number_of_sub_messages):
+            yield from _read_item(folder.get_sub_message, index, origin)
+    except OSError:
+        yield origin.damaged("the folder's list of items is damaged")
+    for index in range(folder.number_of_sub_folders):
+        try:
+            subfolder = folder.get_sub_folder(index)
+            yield from _read_folder(subfolder, origin.inside(_name_of(subfolder)), visited)
+        except OSError:
+            yield origin.damaged(f"subfolder {index + 1} is damaged")
+
+
+def _name_of(folder: Any) -> str:
+    try:
+        return str(folder.name or folder.identifier)
+    except (OSError, UnicodeError):
+        return str(folder.identifier)
+
+
+def _read_item(get_item: Any, index: int, folder: Origin) -> Iterator[Found | Skipped]:
+    place = folder.inside(f"item {index + 1}")
+    try:
+        message = get_item(index)
+        # Unlike its index, an item's number stays the same as the folder grows.
+        place = folder.inside(str(message.identifier))
+        yield from _convert(pst.read_item(message), place)
+    except Exception:  # noqa: BLE001 - damage surfaces as any error, and must cost only this item.
+        yield place.damaged("a damaged Outlook item")
+
+
+def _convert(item: Item, origin: Origin) -> Iterator[Found | Skipped]:
+    if not item.is_worth_keeping() and not item.lost:
+        yield origin.not_mail(f"an Outlook item that is not mail ({item.message_class})")
+        return
+    conversion = to_mime(item)
+    yield origin.found(Content([conversion.raw]))
+    if conversion.lost:
+        yield origin.damaged(f"converted without {', '.join(conversion.lost)}: unreadable")
+
+
+def _hash_of(file: IO[bytes]) -> str:
+    digest = sha256()
+    while chunk := file.read(CHUNK_BYTES):
+        digest.update(chunk)
+    file.seek(0)
+    return digest.hexdigest()
