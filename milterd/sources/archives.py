@@ -3,8 +3,10 @@
 import bz2
 import gzip
 import lzma
+import re
 import tarfile
 import zipfile
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from io import BufferedIOBase, BufferedReader
@@ -14,13 +16,18 @@ from typing import IO, cast
 from msgspec import Struct
 
 from milterd.mail.formats import Format, is_office_package
+from milterd.sources.custodians import maildir_owner
 from milterd.sources.found import Found, Skipped
+from milterd.sources.maildir import UNDELIVERED
 from milterd.sources.origin import Origin
 from milterd.sources.streams import Allowance, Chunks, as_file, chunks_of
 
 # An empty member still takes time, and disk space is dearer than time.
 _COST_OF_A_MEMBER = 4096
 _COST_OF_A_BYTE_ON_DISK = 10
+
+# Folders named "new" are common, so there the file's name must be a Maildir's too.
+_MAILDIR_MESSAGE = re.compile(r"(?P<folder>(?:.*/)?)(?:cur/|new/\d{9,}\.)[^/]+\Z")
 
 _DECOMPRESSORS: dict[Format, Callable[[BufferedReader], BufferedIOBase]] = {
     Format.GZIP: lambda file: gzip.GzipFile(fileobj=file),
@@ -92,7 +99,9 @@ def _zip_members(
         for entry in sorted(entries, key=lambda entry: entry.filename):
             allowance.spend(_COST_OF_A_MEMBER)
             place = places.of(entry.filename)
-            if entry.flag_bits & 1:
+            if places.is_undelivered(entry.filename):
+                yield place.not_mail(UNDELIVERED)
+            elif entry.flag_bits & 1:
                 yield place.damaged("encrypted; unpack it with its password first")
             elif entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
                 # Python lacks the other methods, or cannot bound the memory that they take.
@@ -115,7 +124,9 @@ def _tar_members(
         while entry := archive.next():
             archive.members.clear()  # type: ignore[attr-defined]  # Or it remembers them all.
             allowance.spend(_COST_OF_A_MEMBER)
-            if entry.isfile():
+            if entry.isfile() and places.is_undelivered(entry.name):
+                yield places.of(entry.name).not_mail(UNDELIVERED)
+            elif entry.isfile():
                 member = cast(BufferedIOBase, archive.extractfile(entry))
                 yield Member(allowance.spending(chunks_of(member)), places.of(entry.name))
             elif not entry.isdir():
@@ -124,17 +135,27 @@ def _tar_members(
         ending = archive.fileobj.read(tarfile.BLOCKSIZE)
     if not ending or any(ending) or any(any(chunk) for chunk in chunks_of(file)):
         yield origin.damaged("a tar archive that is truncated or damaged part of the way through")
-    elif not places.count:
+    elif not places.seen:
         yield origin.not_mail("an empty archive")
 
 
 class _Places:
-    """Gives each member its own position, although an archive may hold one name twice."""
+    """Turns members' names into positions, and notices the Maildirs among them."""
 
     def __init__(self, origin: Origin) -> None:
         self._origin = origin
-        self.count: dict[str, int] = {}
+        self._maildirs: set[str] = set()
+        self.seen: Counter[str] = Counter()
 
     def of(self, name: str) -> Origin:
-        self.count[name] = count = self.count.get(name, 0) + 1
-        return self._origin.inside(name if count == 1 else f"({count})/{name}")
+        self.seen[name] += 1  # An archive may hold one name twice.
+        place = self._origin.inside(name if self.seen[name] == 1 else f"({self.seen[name]})/{name}")
+        if delivered := _MAILDIR_MESSAGE.match(name):
+            self._maildirs.add(delivered["folder"])
+            top = delivered["folder"].partition("/.")[0].rstrip("/")
+            return place.held_by(maildir_owner(top).strip("."))
+        return place
+
+    def is_undelivered(self, name: str) -> bool:
+        folder, tmp, file_name = name.rpartition("tmp/")
+        return bool(tmp) and "/" not in file_name and folder in self._maildirs

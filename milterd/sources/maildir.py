@@ -11,6 +11,7 @@ from milterd.sources.streams import chunks_of
 
 # Mail moves from new/ to cur/. Looking in that order, a move cannot hide it from both looks.
 DELIVERED = ("new", "cur")
+UNDELIVERED = "in a Maildir's tmp folder, so not delivered"
 
 
 def is_maildir(path: str) -> bool:
@@ -18,6 +19,10 @@ def is_maildir(path: str) -> bool:
     return os.path.isdir(f"{path}/cur") and (
         os.path.isdir(f"{path}/new") or os.path.isdir(f"{path}/tmp")
     )
+
+
+def is_within_maildir(resolved: str) -> bool:
+    return is_maildir(_top(resolved))
 
 
 def message_files(root: str) -> Iterator[str]:

@@ -17,16 +17,16 @@ from milterd.sources.streams import Chunks
 
 _FIELD = rb"[!-9;-~]{1,100}[ \t]{0,9}:"
 _DATED = (
-    rb'From (?:"[^"\n]{0,200}"\S{0,200}|\S{0,400}(?: at \S{1,200})?) {1,9}'
+    rb'(?:"[^"\n]{0,200}"\S{0,200}|\S{0,400}(?: at \S{1,200})?) {1,9}'
     rb"\w{3} \w{3} [ \d]?\d [ \d]?\d:\d\d[ :\w+-]{0,20} \d{4}.{0,80}\n"
 )
 # Thunderbird and Google Vault may leave the date out, and scripts spell it as they please.
-_LOOSE = rb"From (?:-|MAILER-DAEMON|[^\s@]{0,200}@\S{0,200})?(?: .{0,80}\d:\d\d.{0,40}| {0,9}\r?)\n"
-_FROM_LINE = rb"(?:%b(?=%b|>From |\r?\n)|%b(?=%b))" % (_DATED, _FIELD, _LOOSE, _FIELD)
+_LOOSE = rb"(?:-|MAILER-DAEMON|[^\s@]{0,200}@\S{0,200})?(?: .{0,80}\d:\d\d.{0,40}| {0,9}\r?)\n"
+_FROM_LINE = rb"From (?:%b(?=%b|>From |\r?\n)|%b(?=%b))" % (_DATED, _FIELD, _LOOSE, _FIELD)
 _LOOKAHEAD = 2048  # More than any of the patterns above can span.
 
 _OPENING = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:%b|From .*\n(?=%b))" % (_FROM_LINE, _FIELD))
-_SEPARATOR = re.compile(rb"\n(?=From )" + _FROM_LINE)
+_SEPARATOR = re.compile(rb"\n" + _FROM_LINE)
 _AFTER_BODY = re.compile(rb"(?:\r?\n){0,2}(?:(?<=\n)(?P<next>)%b|\Z)" % _FROM_LINE)
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _CONTENT_LENGTH = re.compile(rb"\ncontent-length:[ \t]*(\d{1,12})[ \t]*\r?\n", re.IGNORECASE)

@@ -54,7 +54,7 @@ class Origin(Struct, frozen=True):
 
     def held_by(self, custodian: str | None) -> "Origin":
         """Names a custodian, unless one is already known."""
-        return replace(self, custodian=self.custodian or (custodian and printable(custodian)))
+        return replace(self, custodian=self.custodian or printable(custodian or "") or None)
 
     def converted(self, kind: str, container_sha256: str) -> "Origin":
         return replace(self, converted_from=kind, container_sha256=container_sha256)

@@ -85,7 +85,7 @@ def _read_folder(folder: Origin, subfolders: list[Origin]) -> Iterator[Found | S
             if entry.is_dir():
                 subfolders.append(origin)
             elif is_undelivered:
-                yield origin.not_mail("in a Maildir's tmp folder, so not delivered")
+                yield origin.not_mail(maildir.UNDELIVERED)
             elif entry.is_file():
                 yield from _read_file(origin, root, is_named=False)
             else:
@@ -109,4 +109,4 @@ def _read_file(origin: Origin, root: str | None, *, is_named: bool) -> Iterator[
 def _maildir_of(folder: str, names: tuple[str, ...]) -> str | None:
     """The Maildir that has this folder under one of these names."""
     parent, name = os.path.split(folder)
-    return parent if name in names and maildir.is_maildir(parent) else None
+    return parent if name in names and maildir.is_within_maildir(parent) else None

@@ -7,6 +7,7 @@ from milterd.mail.formats import HEAD_BYTES, Format, format_of
 from milterd.mail.message import Unread
 
 TOO_LARGE = "unpacks to more than the size limit"
+TOO_LONG = "text past the limit on length"
 
 
 class Collector:
@@ -27,7 +28,7 @@ class Collector:
             self.reading.texts.append(kept)
         self._characters_left -= len(text)
         if self._characters_left < 0:
-            raise UnreadableError("text past the limit on length")
+            raise UnreadableError(TOO_LONG)
 
     def message(self, raw: bytes) -> None:
         self.reading.messages.append(raw)

@@ -6,6 +6,7 @@ from typing import Literal
 from milterd.mail.documents import office
 from milterd.mail.documents.collector import Collector
 from milterd.mail.documents.contents import UnreadableError
+from milterd.mail.documents.markup import tidy
 from milterd.mail.outlook import tnef
 from milterd.mail.outlook.item import Item, Tag
 from milterd.mail.outlook.mime import to_mime
@@ -17,23 +18,23 @@ _MAIN_STREAMS: dict[str, Literal["doc", "xls", "ppt"]] = {
     "powerpoint document": "ppt",
 }
 _SIGNS_OF_ENCRYPTION = {"encryptedpackage", "encryptedsummary", "\tdrmcontent"}
-_WRAPPED_FILES = ("package", "contents")
 
 
 def read_compound(data: bytes, found: Collector) -> None:
     file = CompoundFile(BytesIO(data))
     if file.is_msg:
         _convert(file.item(), found)
+    elif not file.names:
+        raise UnreadableError("damaged")
     elif file.names & _SIGNS_OF_ENCRYPTION:
         raise UnreadableError("encrypted")
     elif kinds := [kind for name, kind in _MAIN_STREAMS.items() if name in file.names]:
         _read_office(data, kinds[0], found)
-        if any(path[0].startswith(("ObjectPool", "MBD")) for path in file.ole.listdir()):
-            found.unread("an object embedded in an old Office file")
+        _read_objects(file, found)
     elif "book" in file.names:
         office.read_workbook(data, found)
-    elif wrapped := [name for name in _WRAPPED_FILES if name in file.names]:
-        found.member("", file.ole.openstream(wrapped[0]))
+    elif wrapped := file.wrapped_file([]):
+        found.member("", BytesIO(wrapped))
     else:
         raise UnreadableError("a Microsoft compound file of a kind that is not supported")
 
@@ -42,13 +43,24 @@ def _read_office(data: bytes, kind: Literal["doc", "xls", "ppt"], found: Collect
     from office_oxide import Document, OfficeOxideError
 
     try:
-        found.text(Document.from_bytes(data, kind).plain_text())
+        found.text(tidy(Document.from_bytes(data, kind).plain_text()))
     except OfficeOxideError as error:
         if "encrypt" in str(error).lower():
             raise UnreadableError("encrypted") from None
         raise
     if not found.reading.texts:
         found.unread("no text found; it may hold only pictures")
+
+
+def _read_objects(file: CompoundFile, found: Collector) -> None:
+    for path in file.ole.listdir(streams=False, storages=True):
+        # Where Word and Excel keep the files that were pasted into them.
+        if path[:-1] == ["ObjectPool"] or path[-1].startswith("MBD"):
+            found.count_file()
+            if wrapped := file.wrapped_file(path):
+                found.member(path[-1], BytesIO(wrapped))
+            else:
+                found.unread("an object embedded in an old Office file", path[-1])
 
 
 def read_tnef(data: bytes, found: Collector) -> None:

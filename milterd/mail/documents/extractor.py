@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from milterd.mail.documents import pool
+from milterd.mail.documents.collector import TOO_LONG
 from milterd.mail.documents.contents import Budget, Contents, File, Job, Reading
 from milterd.mail.documents.layers import READABLE, read_layer
 from milterd.mail.formats import Format, format_of
@@ -30,7 +31,8 @@ class Extractor:
         self._earned += earned
         self._budget.unpacked_bytes += earned
         contents = Contents()
-        self._gather(File(name or content_type, data, content_type == "text/html"), contents, 0)
+        name = (name or content_type).encode(errors="replace").decode()
+        self._gather(File(name, data, content_type == "text/html"), contents, 0)
         return contents
 
     def _gather(self, file: File, contents: Contents, depth: int) -> None:
@@ -56,6 +58,8 @@ class Extractor:
             reason = f"inside more than {MAX_DEPTH} archives"
         elif budget.files <= 0:
             reason = "past the limit on the number of files"
+        elif budget.characters <= 0:
+            reason = TOO_LONG
         elif kind in (Format.TEXT, Format.MAIL) and len(file.data) <= _MAX_BYTES_IN_PROCESS:
             return read_layer(Job(file, budget))
         elif budget.seconds <= 0:

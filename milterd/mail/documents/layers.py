@@ -25,11 +25,12 @@ def read_layer(job: Job) -> Reading:
     file = job.file
     found = Collector(file.name, job.budget)
     module, function = READABLE[Format.HTML if file.is_html else format_of(file.data)]
-    read = getattr(import_module(f"{__package__}.{module}"), function)
     try:
-        read(file.data, found)
+        getattr(import_module(f"{__package__}.{module}"), function)(file.data, found)
     except UnreadableError as reason:
         found.unread(str(reason))
+    except ImportError as error:
+        found.unread(f"its reader is not installed ({error.name})")
     except MemoryError:
         found.unread("past the memory limit")
     except Exception:  # noqa: BLE001 - parsers raise anything, and their messages may quote mail.

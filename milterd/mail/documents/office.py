@@ -1,27 +1,29 @@
-"""Word, Excel and PowerPoint since 2007, and OpenDocument: zip files of XML."""
+"""Word, Excel and PowerPoint since 2007, and OpenDocument: zip files of XML.
+
+Word and PowerPoint are read from their XML, because office-oxide leaves out hidden text and
+tracked deletions, which are just what an investigator looks for.
+"""
 
 import re
 from io import BytesIO
-from typing import IO, Literal
-from xml.parsers import expat
 from zipfile import ZipFile
 
 from milterd.mail.documents.collector import TOO_LARGE, Collector
 from milterd.mail.documents.contents import UnreadableError
+from milterd.mail.documents.markup import office_text, open_document_text, tidy
 
-_MAIN_PARTS: dict[str, Literal["docx", "xlsx", "pptx"]] = {
-    "word/document": "docx",
-    "xl/workbook.xml": "xlsx",
-    "ppt/presentation.xml": "pptx",
-}
+# Layouts, masters and the glossary hold only prompts such as "Click to add title".
+_TEXT_PART = re.compile(
+    r"word/(?!glossary/|theme/|styles|settings|numbering).*\.xml"
+    r"|ppt/(?:slides|notesSlides|comments|diagrams|charts)/.*\.xml"
+    r"|xl/(?:threadedComments|diagrams)/.*\.xml"
+)
 _OWN_PART = re.compile(
     r".*\.(?:xml|rels|rdf|vml)|mimetype|docProps/.*|Thumbnails/.*|layout-cache"
     r"|(?:word|xl|ppt|Configurations2|Fonts|Pictures|ObjectReplacements)/.*"
 )
 _EMBEDDED = re.compile(r".*/embeddings/.*|word/[^/]*\.(?:mht|html?|rtf|docx|txt|dat)")
 _PICTURE = re.compile(r"(?:\w+/media|Pictures)/.")
-# Any other element ends a word.
-_INLINE_ELEMENTS = {"text:span", "text:a", "text:soft-page-break", "text:bookmark"}
 
 
 def read_package(data: bytes, archive: ZipFile, found: Collector) -> bool:
@@ -30,16 +32,19 @@ def read_package(data: bytes, archive: ZipFile, found: Collector) -> bool:
     markup = (entry for entry in archive.infolist() if not _PICTURE.match(entry.filename))
     if sum(entry.file_size for entry in markup) > found.bytes_left:
         raise UnreadableError(TOO_LARGE)
-    kinds = [kind for part, kind in _MAIN_PARTS.items() if any(n.startswith(part) for n in names)]
-    if kinds:
+    parts = sorted(filter(_TEXT_PART.fullmatch, names), key=_reading_order)
+    for name in parts:
+        with archive.open(name) as part:
+            found.text(office_text(part))
+    if "xl/workbook.xml" in names:
         from office_oxide import Document
 
-        found.text(Document.from_bytes(data, kinds[0]).plain_text())
+        found.text(tidy(Document.from_bytes(data, "xlsx").plain_text()))
     elif "xl/workbook.bin" in names:
         read_workbook(data, found)
     elif "content.xml" in names:
         _read_open_document(archive, found)
-    else:
+    elif not parts:
         return False
     if not found.reading.texts and any(map(_PICTURE.match, names)):
         found.unread("only pictures, no text")
@@ -58,7 +63,7 @@ def read_workbook(data: bytes, found: Collector) -> None:
     workbook = CalamineWorkbook.from_filelike(BytesIO(data))
     for name in workbook.sheet_names:
         rows = workbook.get_sheet_by_name(name).to_python()
-        found.text("\n".join([name, *("\t".join(map(str, row)) for row in rows)]))
+        found.text(tidy("\n".join([name, *(" ".join(map(str, row)) for row in rows)])))
 
 
 def _read_open_document(archive: ZipFile, found: Collector) -> None:
@@ -70,18 +75,10 @@ def _read_open_document(archive: ZipFile, found: Collector) -> None:
         # Headers and footers are kept with the styles.
         if name.rpartition("/")[2] in ("content.xml", "styles.xml"):
             with archive.open(name) as part:
-                found.text(_xml_text(part))
+                found.text(open_document_text(part))
 
 
-def _xml_text(part: IO[bytes]) -> str:
-    pieces: list[str] = []
-
-    def separate(element: str, *_: object) -> None:
-        if element not in _INLINE_ELEMENTS:
-            pieces.append(" " if element == "text:s" else "\n")
-
-    parser = expat.ParserCreate()
-    parser.StartElementHandler = parser.EndElementHandler = separate
-    parser.CharacterDataHandler = pieces.append
-    parser.ParseFile(part)
-    return "\n".join(filter(None, map(str.strip, "".join(pieces).split("\n"))))
+def _reading_order(name: str) -> tuple[bool, str]:
+    """The body first, and slide 2 before slide 10."""
+    is_body = name.startswith(("word/document", "ppt/slides/"))
+    return not is_body, re.sub(r"\d+", lambda number: number[0].zfill(6), name)

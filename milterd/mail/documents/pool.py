@@ -14,6 +14,8 @@ import threading
 import time
 from collections import deque
 
+from msgspec import DecodeError
+
 from milterd.mail.documents import wire
 from milterd.mail.documents.contents import Job, Reading
 from milterd.mail.message import Unread
@@ -60,7 +62,7 @@ class Worker:
         try:
             wire.send(self.channel, job)
             return wire.receive(self.channel, Reading)
-        except (OSError, EOFError, ValueError) as error:
+        except (OSError, EOFError, DecodeError) as error:
             self.stop()
             if isinstance(error, TimeoutError) or self.process.returncode == -signal.SIGPROF:
                 reason, seconds = _OUT_OF_TIME, job.budget.seconds

@@ -3,7 +3,7 @@
 from socket import socket
 from typing import TypeVar
 
-from msgspec import Struct, msgpack
+from msgspec import DecodeError, Struct, msgpack
 
 Record = TypeVar("Record", bound=Struct)
 
@@ -18,10 +18,10 @@ def send(channel: socket, record: Struct) -> None:
 
 
 def receive(channel: socket, kind: type[Record]) -> Record:
-    """Raises EOFError if the other side is gone, and ValueError if it sends nonsense."""
+    """Raises EOFError if the other side is gone, and DecodeError if it sends nonsense."""
     length = int.from_bytes(_read(channel, _LENGTH_BYTES))
     if length > _MAX_RECORD_BYTES:
-        raise ValueError("record too long")
+        raise DecodeError("record too long")
     return msgpack.decode(_read(channel, length), type=kind)
 
 

@@ -1,15 +1,21 @@
 """Reads a .msg file (MS-OXMSG): a compound file with one stream for each long property."""
 
+import re
 import struct
 from typing import IO, Any
 
-from olefile import STGTY_STORAGE, OleFileIO
+from olefile import STGTY_STREAM, OleFileIO
 
 from milterd.mail.outlook.item import MAX_NESTING, WANTED, Attached, Item, Properties, Tag
 
 _FIXED_PROPERTIES = "__properties_version1.0"
 _LONG_PROPERTY = "__substg1.0_"
 _ATTACHED_OBJECT = "__substg1.0_3701000d"
+_NATIVE_FILE = "\x01Ole10Native"
+# A length, a mark, a label, the file's path, a mark, a temporary path, and the file's size.
+_NATIVE_HEADER = re.compile(
+    rb".{4}\x02\0[^\0]*\0[^\0]*\0\0\0\x03\0.{4}[^\0]*\0(?P<size>.{4})", re.DOTALL
+)
 _FIXED_TYPES = (0x03, 0x40)  # Numbers and times.
 # The bytes that come before the list of fixed properties.
 _TOP_HEADER, _EMBEDDED_HEADER, _PART_HEADER = 32, 24, 8
@@ -29,6 +35,15 @@ class CompoundFile:
 
     def item(self) -> Item:
         return self._item(self.ole.root, [], None)
+
+    def wrapped_file(self, storage: list[str]) -> bytes | None:
+        """The file inside an object that was pasted into a message or a document."""
+        for name in ("Package", "Contents", _NATIVE_FILE):
+            path = [*storage, name]
+            if self.ole.get_type(path) == STGTY_STREAM:
+                data = self._stream(path, self.ole.get_size(path))
+                return _unwrap_native(data) if data and name == _NATIVE_FILE else data
+        return None
 
     def _item(self, storage: Any, path: list[str], parent: Properties | None) -> Item:
         if len(path) > 2 * MAX_NESTING:
@@ -54,10 +69,7 @@ class CompoundFile:
             path = [*path, embedded.name]
             if _FIXED_PROPERTIES in embedded.kids_dict:
                 return Attached(properties, self._item(embedded, path, properties))
-            # An object pasted into the body keeps its file under one of these names.
-            for name in ("package", "contents", "\x01ole10native"):
-                if entry := embedded.kids_dict.get(name):
-                    return Attached(properties, self._stream(entry, path))
+            return Attached(properties, self.wrapped_file(path))
         return Attached(properties, None)
 
     def _values(
@@ -66,23 +78,30 @@ class CompoundFile:
         values: dict[int, tuple[int, bytes]] = {}
         for entry in storage.kids:
             if entry.name == _FIXED_PROPERTIES:
-                table = (self._stream(entry, path) or b"")[header:]
+                table = (self._stream([*path, entry.name], entry.size) or b"")[header:]
                 rows = struct.iter_unpack("<HH4x8s", table[: len(table) // 16 * 16])
                 values |= {tag: (kind, data) for kind, tag, data in rows if kind in _FIXED_TYPES}
-            elif entry.name.startswith(_LONG_PROPERTY) and entry.entry_type != STGTY_STORAGE:
+            elif entry.name.startswith(_LONG_PROPERTY) and entry.entry_type == STGTY_STREAM:
                 tag, kind = int(entry.name[12:16], 16), int(entry.name[16:20], 16)
                 if tag not in WANTED:
                     continue
-                if (data := self._stream(entry, path)) is not None:
+                if (data := self._stream([*path, entry.name], entry.size)) is not None:
                     values[tag] = (kind, data)
                 elif tag != Tag.ATTACH_DATA:
                     lost.append(f"the property {Tag(tag).name}")
         return values
 
-    def _stream(self, entry: Any, path: list[str]) -> bytes | None:
+    def _stream(self, path: list[str], size: int) -> bytes | None:
         # Streams that add up to more than the file share sectors, or run in a circle.
-        if entry.size > self._bytes_left:
+        if size > self._bytes_left:
             return None
-        self._bytes_left -= entry.size
-        data: bytes = self.ole.openstream([*path, entry.name]).read()
-        return data if len(data) == entry.size else None
+        self._bytes_left -= size
+        data: bytes = self.ole.openstream(path).read()
+        return data if len(data) == size else None
+
+
+def _unwrap_native(data: bytes) -> bytes:
+    header = _NATIVE_HEADER.match(data)
+    if not header:
+        return data[4:]  # Just a length, then the data, as Paint writes it.
+    return data[header.end() :][: int.from_bytes(header["size"], "little")]
