@@ -15,6 +15,7 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 TASKS_PER_WORKER = 4
+BYTES_PER_WORKER = 16 << 20
 
 
 @contextmanager
@@ -37,7 +38,11 @@ def cluster(scheduler: str | None) -> Iterator[None]:
         yield
 
 
-def in_parallel(function: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
+def in_parallel(
+    function: Callable[[Task], Result],
+    tasks: Iterable[Task],
+    size_of: Callable[[Task], int] = lambda _: 0,
+) -> Iterator[Result]:
     """Like `map`. The function and the tasks are pickled, and may run more than once."""
     remaining = iter(tasks)
     first = list(islice(remaining, 2))
@@ -47,15 +52,20 @@ def in_parallel(function: Callable[[Task], Result], tasks: Iterable[Task]) -> It
         return
     import joblib
 
-    remaining = chain(first, remaining)
+    workers = joblib.effective_n_jobs(-1)
+    waves = batched(
+        chain(iter(first), remaining),
+        size_of,
+        most=workers * TASKS_PER_WORKER,
+        size=workers * BYTES_PER_WORKER,
+    )
     del first
-    wave_size = TASKS_PER_WORKER * joblib.effective_n_jobs(-1)
     # Left to itself, joblib draws input from another thread and hoards unread results.
     with joblib.Parallel(-1, return_as="generator", pre_dispatch="all", batch_size=1) as pool:
-        wave = list(islice(remaining, wave_size))
+        wave = next(waves, None)
         while wave:
             results = pool(map(joblib.delayed(function), wave))
-            wave = list(islice(remaining, wave_size))
+            wave = next(waves, None)
             yield from results
 
 

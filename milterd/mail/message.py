@@ -37,6 +37,8 @@ class Mail(Struct):
     journal: JournalEnvelope | None = None
     failure: str | None = None
     """Why the message as a whole must not be scored."""
+    is_broken: bool = False
+    """Reading stopped short, so `body` is empty."""
 
     @property
     def text(self) -> str:

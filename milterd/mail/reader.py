@@ -19,6 +19,8 @@ from milterd.mail.mime import Part
 if TYPE_CHECKING:
     from milterd.mail.documents import Extractor
 
+# Enough of a message for `read_headers`.
+HEADER_BYTES = 256 << 10
 MAX_LEVELS = 100
 MAX_PARTS = 10_000
 MAX_NESTED_BYTES = 512 << 20
@@ -58,15 +60,25 @@ class _LimitError(Exception):
 def read_mail(raw: bytes) -> Mail:
     mail = Mail(Headers(), subject="", body="")
     try:
-        _Reader(mail).read(_as_sent(raw))
+        _Reader(mail).read(as_sent(raw))
     except _LimitError as limit:
-        mail.failure = str(limit)
+        mail.failure, mail.is_broken = str(limit), True
     except Exception as error:  # noqa: BLE001 - one odd message must not stop the mail.
-        mail.failure = f"could not be read ({type(error).__name__})"
+        mail.failure, mail.is_broken = f"could not be read ({type(error).__name__})", True
     return mail
 
 
-def _as_sent(raw: bytes) -> bytes:
+def read_headers(raw: bytes) -> Headers:
+    """For a journal report, those of the original. The first `HEADER_BYTES` are enough."""
+    raw = as_sent(raw)
+    top = _message(raw, 0, len(raw))
+    if report := journal.unwrap(top):
+        raw = as_sent(report[1].payload(most=HEADER_BYTES))
+        top = _message(raw, 0, len(raw))
+    return top.headers
+
+
+def as_sent(raw: bytes) -> bytes:
     """Undoes what editors do to a saved message."""
     if raw.startswith((BOM_UTF8, BOM_UTF16_LE, BOM_UTF16_BE)):
         raw = raw[3:] if raw.startswith(BOM_UTF8) else to_text(raw).encode()
@@ -174,7 +186,7 @@ class _Reader:
         self.nested_bytes += len(raw)
         if self.nested_bytes > MAX_NESTED_BYTES:
             raise _LimitError(f"nested messages unpack to more than {MAX_NESTED_BYTES >> 20} MB")
-        raw = _as_sent(raw)
+        raw = as_sent(raw)
         return _message(raw, 0, len(raw))
 
     def nested(self, message: Part, level: int) -> str:

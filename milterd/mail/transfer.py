@@ -6,7 +6,7 @@ from email.message import Message
 from itertools import groupby
 
 _NOT_BASE64 = re.compile(rb"[^A-Za-z0-9+/]+")
-_PROSE = re.compile(rb"\S[ \t]+\S|[-_.,:@<]")
+_PROSE = re.compile(rb"\S[ \t]+\S|[-_.,:@<]|^ [a-z]+$")
 _LONG_RUN = re.compile(rb"[A-Za-z0-9+/]{30}")
 
 
@@ -30,7 +30,7 @@ def decode(data: bytes, encoding: bytes) -> bytes:
 def _salvage_base64(data: bytes) -> bytes:
     """Copes with cut-off data, stray characters, joined chunks and a list's plain footer."""
     pieces = []
-    for is_prose, lines in groupby(data.splitlines(), _is_prose):
+    for is_prose, lines in groupby(data.replace(b"= ", b"=\n ").splitlines(), _is_prose):
         if is_prose:
             pieces.append(b"\n" + b"\n".join(lines) + b"\n")
             continue

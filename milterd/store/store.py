@@ -1,4 +1,4 @@
-"""An open store. Any number of processes may each open it; one object serves one thread at a time."""
+"""An open store. Many processes may open it at once; one object serves one thread at a time."""
 
 import fcntl
 import os
@@ -103,7 +103,7 @@ class Store:
 
     def append(self, body: Body, about: int | None = None) -> int:
         with self.writing() as writer:
-            if about is not None and self.capture(about) is None:
+            if about is not None and not self.unpurged([about]):
                 raise StoreError(f"store {self.folder} holds no message {about}")
             return writer.append(body, about)
 
@@ -151,6 +151,13 @@ class Store:
         """The arrivals with these origins. Purged ones count, so that they do not come back."""
         query = "SELECT origin, id FROM records WHERE origin IN (SELECT value FROM json_each(?))"
         return dict(self._rows(query, json.encode(list(origins)).decode()))
+
+    def unpurged(self, ids: Collection[int]) -> set[int]:
+        query = (
+            "SELECT id FROM records WHERE id IN (SELECT value FROM json_each(?))"
+            " AND kind = 'arrival' AND body IS NOT NULL"
+        )
+        return {id for (id,) in self._rows(query, json.encode(list(ids)).decode())}
 
     @contextmanager
     def _turn(self) -> Iterator[None]:

@@ -19,6 +19,7 @@ class Writer:
         self._connection = connection
         head = connection.execute("SELECT id, link FROM records ORDER BY id DESC LIMIT 1")
         self._id: int
+        self._link: str
         self._id, self._link = head.fetchone() or (0, "")
         self._time = datetime.now(UTC).isoformat(timespec="milliseconds")
         self._rows: list[tuple[object, ...]] = []
@@ -57,7 +58,9 @@ class Writer:
         if len(data) < _STREAMED_BYTES:
             execute("INSERT OR IGNORE INTO contents VALUES (?, ?)", (sha256, data))
             return
-        added = execute("INSERT OR IGNORE INTO contents VALUES (?, zeroblob(?))", (sha256, len(data)))
+        added = execute(
+            "INSERT OR IGNORE INTO contents VALUES (?, zeroblob(?))", (sha256, len(data))
+        )
         if added.rowcount and added.lastrowid:
             with self._connection.blobopen("contents", "bytes", added.lastrowid) as blob:
                 blob.write(data)

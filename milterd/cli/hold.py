@@ -1,0 +1,34 @@
+from getpass import getuser
+from typing import Annotated
+
+from typer import Option
+
+from milterd.cli import options
+from milterd.cli.terminal import printable
+from milterd.errors import UsageError
+from milterd.store import Store
+from milterd.store.records import Hold, Release
+from milterd.store.retention import holds
+
+
+def command(
+    store: options.CaseStore,
+    reason: Annotated[
+        str | None, Option(metavar="TEXT", help="Place a hold, for this reason.")
+    ] = None,
+    release: Annotated[int | None, Option(metavar="ID", help="End this hold.")] = None,
+) -> None:
+    """Place, release or list legal holds. While one is in force, nothing can be purged."""
+    with Store(store, writable=reason is not None or release is not None) as case:
+        if release is not None:
+            if release not in {hold.id for hold in holds(case)}:
+                raise UsageError(f"no hold {release} is in force; milterd hold lists them")
+            case.append(Release(release, getuser()))
+        if reason is not None:
+            case.append(Hold(reason, getuser()))
+        for hold in holds(case):
+            print(
+                printable(f"Hold {hold.id}, by {hold.body.user} at {hold.time}: {hold.body.reason}")
+            )
+        if not holds(case):
+            print("No hold is in force. Place one with --reason TEXT.")

@@ -1,0 +1,89 @@
+import sys
+from collections.abc import Iterator
+from datetime import datetime
+from getpass import getuser
+from typing import Annotated
+
+from typer import Option, confirm
+
+from milterd.cli import options
+from milterd.cli.terminal import cell
+from milterd.dates import parse_date
+from milterd.errors import MilterdError, UsageError
+from milterd.mail.headers import Headers
+from milterd.pipeline.addresses import AddressList, everyone_in
+from milterd.pipeline.captured import date_of, headers_of
+from milterd.store import Capture, Store, retention
+from milterd.store.records import Purge
+
+SHOWN = 10
+CONSEQUENCES = """
+Their bytes, addresses, scores, labels and indexed text will be erased for good, and a tombstone
+will record their ids. Bytes that another arrival shares stay until that one goes too.
+Purging cannot reach models trained on this mail, tagged copies, exports, backups, other stores or
+the original sources. Capture waits while the store is rewritten, which needs twice its size free.
+"""
+
+
+def command(
+    store: options.CaseStore,
+    before: Annotated[
+        str | None, Option(metavar="DATE", help="Mail dated, as list shows it, before this day.")
+    ] = None,
+    address: Annotated[
+        list[str] | None,
+        Option(
+            "--address", metavar="ADDRESS", help="Mail from or to it, or an @domain; repeatable."
+        ),
+    ] = None,
+    reason: Annotated[
+        str, Option(metavar="TEXT", help="Kept for good in the tombstone, so name no one.")
+    ] = "",
+    dry_run: Annotated[bool, Option("--dry-run", help="Only show what would go.")] = False,
+    yes: Annotated[bool, Option("--yes", help="Do not ask.")] = False,
+) -> None:
+    """Erase mail by date or address; with both, mail that matches both."""
+    if not before and not address:
+        raise UsageError("say what to purge: --before DATE, --address ADDRESS, or both")
+    limit = parse_date(before) if before else None
+    people = AddressList(address) if address else None
+    with Store(store, writable=not dry_run) as case:
+        retention.refuse_if_held(case)
+        chosen: list[int] = []
+        for capture, headers in _matching(case, limit, people):
+            chosen.append(capture.id)
+            if len(chosen) <= SHOWN:
+                date = f"{date_of(capture, headers) or 'undated'}"[:10]
+                who, subject = cell(headers.get("from"), 28), cell(headers.get("subject"), 44)
+                print(f"{capture.id:8}  {date:10}  {who}  {subject.rstrip()}")
+        more = f"; the first {SHOWN} are shown" if len(chosen) > SHOWN else ""
+        print(f"{len(chosen)} message(s) match{more}.{CONSEQUENCES if chosen else ''}")
+        if dry_run:
+            return
+        if chosen:
+            if not yes and not confirm("Purge them?", err=True):
+                raise MilterdError("nothing was purged")
+            tombstone = retention.purge(case, Purge(chosen, reason, getuser()))
+            print(f"Purged {len(chosen)} message(s); the tombstone is record {tombstone}.")
+        # Also when nothing matches, to finish a purge that was interrupted.
+        if any(case.records(Purge)):
+            retention.scrub(case)
+
+
+def _matching(
+    store: Store, limit: datetime | None, people: AddressList | None
+) -> Iterator[tuple[Capture, Headers]]:
+    undated = 0
+    for capture in store.captures():
+        arrival, headers = capture.arrival, headers_of(store, capture)
+        if people and not people.includes_any(everyone_in(arrival, headers, arrival.journal)):
+            continue
+        if limit:
+            # Undated mail is at least as old as its capture.
+            date = date_of(capture, headers)
+            if (date or datetime.fromisoformat(capture.time)) >= limit:
+                undated += date is None
+                continue
+        yield capture, headers
+    if undated:
+        print(f"{undated} message(s) have no readable date and are kept.", file=sys.stderr)

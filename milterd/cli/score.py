@@ -1,0 +1,119 @@
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import Annotated, Any
+
+from msgspec import json
+from msgspec.structs import asdict
+from typer import Argument, Option
+
+from milterd.cli import options
+from milterd.cli.terminal import SkipReport, cell, explanation, page_width, percent, place, progress
+from milterd.errors import MilterdError
+from milterd.mail import read_headers
+from milterd.parallel import batched, in_parallel
+from milterd.pipeline.assessment import Assessment, Assessor
+from milterd.scoring import load_model
+from milterd.sources import Found, Skipped, find_mail
+from milterd.sources.found import MAX_MESSAGE_BYTES
+
+Row = tuple[float, str, str]  # Where it ranks, its verdict, and its lines in the table.
+
+
+def command(
+    paths: Annotated[
+        list[str], Argument(metavar="PATH...", help="Messages, folders or archives; - is stdin.")
+    ],
+    model: options.ModelName = None,
+    prior: options.Prior = None,
+    as_json: options.AsJson = False,
+    text: Annotated[bool, Option("--text", help="Also print the text that was read.")] = False,
+    top: Annotated[
+        int | None, Option(metavar="N", min=1, help="Show only the table's first N messages.")
+    ] = None,
+) -> None:
+    """Rank mail by relevance and say why. Nothing is kept or changed."""
+    assessor = Assessor(load_model(model or "sensitive", prior), keeps_text=text)
+    skips = SkipReport()
+    batches = batched(_messages(find_mail(paths), skips), lambda found: found.size)
+    seen = 0
+    if as_json:
+        for lines in in_parallel(partial(_json_lines, assessor), batches, _size):
+            seen += lines.count(b"\n")
+            sys.stdout.buffer.write(lines)
+    else:
+        rows: list[Row] = []
+        with progress("Scoring") as show:
+            for more in in_parallel(partial(_rows, assessor, page_width()), batches, _size):
+                rows += more
+                show(len(rows))
+        if seen := len(rows):
+            _print_table(rows, top, assessor)
+    if skips.damaged:
+        raise MilterdError(f"{skips.damaged:,} file(s) or item(s), named above, could not be read")
+    if not seen:
+        raise MilterdError(f"no mail found in {', '.join(paths)}")
+
+
+def _messages(findings: Iterable[Found | Skipped], skips: SkipReport) -> Iterator[Found]:
+    for found in findings:
+        if isinstance(found, Skipped):
+            skips(found)
+        else:
+            yield found
+
+
+def _size(batch: list[Found]) -> int:
+    return sum(found.size for found in batch)
+
+
+def _assess(assessor: Assessor, batch: list[Found]) -> Iterator[tuple[Found, Assessment]]:
+    assessments = assessor([(found.raw or b"", None) for found in batch])
+    for found, assessment in zip(batch, assessments, strict=True):
+        if found.raw is None:
+            assessment.score.reason = f"larger than the limit of {MAX_MESSAGE_BYTES >> 20} MB"
+        yield found, assessment
+
+
+def _json_lines(assessor: Assessor, batch: list[Found]) -> bytes:
+    objects = []
+    for found, assessment in _assess(assessor, batch):
+        entry: dict[str, Any] = {
+            "source": found.source,
+            "position": found.position,
+            "sha256": found.sha256,
+            **asdict(assessment.score),
+        }
+        if assessment.text is not None:
+            entry["text"] = assessment.text
+        objects.append(entry)
+    return json.Encoder().encode_lines(objects)
+
+
+def _rows(assessor: Assessor, width: int, batch: list[Found]) -> list[Row]:
+    rows = []
+    for found, assessment in _assess(assessor, batch):
+        score = assessment.score
+        subject = read_headers(found.raw or b"").get("subject") or "(no subject)"
+        details = [place(found.source, found.position), *explanation(score)]
+        if assessment.text is not None:
+            details += ["| " + place(line, None) for line in assessment.text.splitlines()]
+        lines = f"{percent(score.probability):>11}  {score.verdict:12}  {cell(subject, width - 27)}"
+        lines = lines.rstrip() + "".join(f"\n{'':27}{detail}" for detail in details)
+        factor = score.log10_bayes_factor
+        rows.append((float("-inf") if factor is None else factor, score.verdict, lines))
+    return rows
+
+
+def _print_table(rows: list[Row], top: int | None, assessor: Assessor) -> None:
+    rows.sort(key=lambda row: -row[0])
+    print(f"{'Probability':>11}  {'Verdict':12}  Message")
+    for _, _, lines in rows[:top]:
+        print(lines)
+    counts = Counter(verdict for _, verdict, _ in rows)
+    print(
+        f"\n{len(rows):,} message(s): {counts['relevant']:,} relevant, "
+        f"{counts['not-relevant']:,} not relevant, {counts['unscored']:,} unscored. "
+        f"Model {assessor.model.name}, prior {assessor.model.prior:.3g}."
+    )

@@ -1,0 +1,51 @@
+import os
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from milterd.cli import options
+from milterd.cli.terminal import printable
+from milterd.errors import MilterdError, UsageError
+from milterd.mail.charsets import to_text
+from milterd.store import Store
+from milterd.store.checkpoint import Checkpoint, find_checkpoints
+from milterd.store.verify import find_faults
+
+
+def command(
+    store: options.CaseStore,
+    checkpoint: Annotated[
+        list[str] | None,
+        Option(metavar="FILE", help="Checkpoints that the chain must still hold; repeatable."),
+    ] = None,
+    stamp: Annotated[
+        bool, Option("--stamp", help="If all is well, leave the time for the daemons' metrics.")
+    ] = False,
+) -> None:
+    """Check every record and every byte, and name what is altered, missing or reordered."""
+    checkpoints = [found for given in checkpoint or [] for found in _read(given)]
+    with Store(store) as case:
+        faults = 0
+        for fault in find_faults(case, checkpoints):
+            faults += 1
+            print(printable(fault))
+        if faults:
+            raise MilterdError(f"the store fails verification: {faults} finding(s)")
+        basis = (
+            f"and agree with {len(checkpoints)} checkpoint(s)"
+            if checkpoints
+            else "(a cut-off or wholly rewritten chain shows only against a --checkpoint)"
+        )
+        print(f"OK: {case.last_id()} records and their bytes are intact {basis}")
+        if stamp:
+            case.verified_stamp.unlink(missing_ok=True)  # It may be another user's.
+            case.verified_stamp.touch(0o600)
+
+
+def _read(given: str) -> list[Checkpoint]:
+    """The statement itself will do in place of a file."""
+    text = to_text(Path(given).read_bytes()) if os.path.exists(given) else given
+    if checkpoints := find_checkpoints(text):
+        return checkpoints
+    raise UsageError(f"no checkpoint in '{given}': give a file that milterd checkpoint wrote")

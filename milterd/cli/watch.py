@@ -1,0 +1,59 @@
+import os
+from contextlib import nullcontext
+from typing import Annotated
+
+from typer import Argument
+
+from milterd.cli import options
+from milterd.cli.wiring import Wiring, custodians_from
+from milterd.errors import UsageError
+from milterd.intake.service import ModelSource
+from milterd.intake.watch import Watcher
+from milterd.metrics import Metrics
+from milterd.settings import load_settings
+from milterd.sources.maildir import is_maildir
+from milterd.systemd import start_logging
+
+METRICS_PORT = 9465
+
+
+def command(
+    maildirs: Annotated[list[str] | None, Argument(metavar="MAILDIR...")] = None,
+    store: options.NewStore = None,
+    no_store: options.NoStore = False,
+    out: options.Out = None,
+    model: options.ModelName = None,
+    prior: options.Prior = None,
+    metrics: options.MetricsAddress = None,
+    custodian: options.Custodian = None,
+    only_custodian: options.OnlyCustodian = None,
+    config: options.Config = None,
+) -> None:
+    """Capture and score all that is in, or arrives in, these Maildirs."""
+    settings = load_settings(
+        config,
+        maildirs=maildirs,
+        store=store,
+        no_store=no_store,
+        out=out,
+        model=model,
+        prior=prior,
+        metrics=metrics,
+        only_custodians=custodians_from(only_custodian),
+    )
+    if not settings.maildirs:
+        raise UsageError("name a Maildir to watch")
+    for path in settings.maildirs:
+        if not is_maildir(path):
+            raise UsageError(f"{path} is not a Maildir that we can read: it needs cur/ and new/")
+    wiring = Wiring(settings, "watch", settings.maildirs)
+    models = ModelSource(settings.model, settings.prior)
+    roots = list(dict.fromkeys(map(os.path.realpath, settings.maildirs)))
+    start_logging()
+    with (
+        wiring.store() or nullcontext() as case,
+        Metrics("watch", models.model, case.verified_stamp if case else None) as counters,
+    ):
+        wiring.listen(counters, METRICS_PORT)
+        pipeline = wiring.pipeline(models.model, case, counters)
+        Watcher(roots, custodian, pipeline, counters).run(models)

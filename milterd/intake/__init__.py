@@ -1,0 +1,1 @@
+"""The doors into the pipeline: the milter, the watcher and replay."""

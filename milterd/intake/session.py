@@ -1,0 +1,221 @@
+"""One mail server connection, as libmilter's callbacks see it.
+
+Only the end of a message is answered. An exception in any other callback would hang the SMTP
+session, so a failure there is remembered and decides the answer at the end.
+
+This uses pymilter's `milter` module directly: its `Milter` classes add three Python calls to each
+header line.
+"""
+
+import logging
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from hashlib import sha256
+from typing import Any
+
+import milter
+
+from milterd.errors import MilterdError
+from milterd.pipeline import Message, Pipeline
+from milterd.sources.found import MAX_MESSAGE_BYTES
+from milterd.store.records import Arrival
+from milterd.tags import PREFIX, TagRule, tags_for
+
+log = logging.getLogger(__name__)
+
+Context = Any  # pymilter's per-connection object, which has no type.
+
+_UNANSWERED = (
+    milter.P_NR_CONN | milter.P_NR_MAIL | milter.P_NR_RCPT | milter.P_NR_HDR | milter.P_NR_BODY
+)
+_UNWANTED = milter.P_NOHELO | milter.P_NODATA | milter.P_NOUNKNOWN | milter.P_NOEOH
+
+
+class Door:
+    """What all of one worker's connections share."""
+
+    def __init__(self, pipeline: Pipeline, rule: TagRule) -> None:
+        self.pipeline, self.rule = pipeline, rule
+        self.in_mid_message: set[Session] = set()
+        self.is_closing = False
+
+
+class Transaction:
+    """One message as it comes in. Past the size limit, only its size and hash are kept up."""
+
+    __slots__ = ("body", "digest", "fields", "has_failed", "head", "recipients", "sender", "size")
+
+    def __init__(self, sender: bytes) -> None:
+        self.sender = sender
+        self.recipients: list[bytes] = []
+        self.fields: list[tuple[str, bytes]] = []
+        self.head = b""
+        self.body: list[bytes] = []
+        self.size = 0
+        self.digest = sha256()
+        self.has_failed = False
+
+    def end_headers(self, colon: bytes) -> None:
+        lines = [name.encode() + colon + value for name, value in self.fields]
+        self.head = b"\n".join([*lines, b"", b""]).replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
+        self.add(self.head)
+
+    def add(self, chunk: bytes) -> None:
+        self.size += len(chunk)
+        self.digest.update(chunk)
+        if self.size <= MAX_MESSAGE_BYTES:
+            self.body.append(chunk)
+        else:
+            self.body.clear()
+
+    def finish(self, client: str | None, queue_id: str | None) -> Message:
+        arrival = Arrival(
+            route="milter",
+            sha256=self.digest.hexdigest(),
+            size=self.size,
+            refused=self.size > MAX_MESSAGE_BYTES,
+            sender=_address(self.sender),
+            recipients=[_address(recipient) for recipient in self.recipients],
+            client=client,
+            queue_id=queue_id,
+        )
+        raw = self.head if arrival.refused else b"".join(self.body)
+        self.body.clear()
+        return Message(arrival, raw)
+
+
+class Session:
+    __slots__ = ("carry_on", "client", "door", "has_own_space", "transaction")
+
+    def __init__(self, door: Door, options: list[int]) -> None:
+        """`options` holds what the mail server offers, and leaves with what we take."""
+        offered = options[1]
+        unanswered = _UNANSWERED if offered & _UNANSWERED == _UNANSWERED else 0
+        protocol = unanswered | offered & (_UNWANTED | milter.P_HDR_LEADSPC)
+        options[:] = [options[0] & (milter.ADDHDRS | milter.CHGHDRS), protocol, 0, 0]
+        self.door = door
+        self.carry_on: int = milter.NOREPLY if unanswered else milter.CONTINUE
+        self.has_own_space = bool(protocol & milter.P_HDR_LEADSPC)
+        self.client: str | None = None
+        self.transaction = Transaction(b"")
+
+    def connect(self, hostname: str, address: object) -> int:
+        self.client = f"{hostname}[{address[0]}]" if isinstance(address, tuple) else hostname
+        return self.carry_on
+
+    def sender(self, address: bytes) -> int:
+        self.transaction = Transaction(address)
+        if not self.door.is_closing:
+            self.door.in_mid_message.add(self)
+        return self.carry_on
+
+    def recipient(self, address: bytes) -> int:
+        self.transaction.recipients.append(address)
+        return self.carry_on
+
+    def body(self, chunk: bytes) -> int:
+        try:
+            self._end_headers()
+            self.transaction.add(chunk)
+        except MemoryError:
+            self.transaction.has_failed = True
+        return self.carry_on
+
+    def end_of_message(self, context: Context) -> int:
+        queue_id = None
+        with suppress(UnicodeDecodeError):
+            queue_id = context.getsymval("i")
+        try:
+            if self not in self.door.in_mid_message:
+                return _defer(context, queue_id, "shutting down")
+            if self.transaction.has_failed:
+                raise MemoryError
+            return self._answer(context, queue_id)
+        except (MilterdError, OSError) as error:
+            return _defer(context, queue_id, str(error))
+        except Exception as error:  # noqa: BLE001 - its text could quote the mail.
+            self.door.pipeline.count_error("milter")
+            return _defer(context, queue_id, type(error).__name__)
+        finally:
+            self.reset()
+
+    def reset(self) -> int:
+        if self.transaction.head or self.transaction.fields:
+            self.transaction = Transaction(b"")
+        self.door.in_mid_message.discard(self)
+        return int(milter.CONTINUE)
+
+    def _end_headers(self) -> None:
+        if not self.transaction.head:
+            self.transaction.end_headers(b":" if self.has_own_space else b": ")
+
+    def _answer(self, context: Context, queue_id: str | None) -> int:
+        self._end_headers()
+        message = self.transaction.finish(self.client, queue_id)
+        self.door.pipeline.process(message)
+        if message.arrival.refused:
+            log.warning("queue_id=%s id=%s refused: too large", queue_id, message.id)
+            limit = f"Message is larger than the limit of {MAX_MESSAGE_BYTES >> 20} MB"
+            context.setreply("552", "5.3.4", limit)
+            return int(milter.REJECT)
+        rule, recipients = self.door.rule, message.arrival.recipients
+        if rule.removes_forgeries(recipients) and PREFIX.encode() in self.transaction.head.lower():
+            self._remove_forgeries(context)
+        is_tagged = False
+        if message.score and (is_tagged := rule.adds_tags(recipients)):
+            space = " " * self.has_own_space
+            for name, value in tags_for(message.score, message.id):
+                context.addheader(name, space + value, -1)
+        fate = f"captured as id={message.id}" if message.id else "not captured"
+        log.info(
+            "queue_id=%s accepted, %s, %s", queue_id, fate, "tagged" if is_tagged else "untagged"
+        )
+        return int(milter.CONTINUE)
+
+    def _remove_forgeries(self, context: Context) -> None:
+        for name, count in Counter(name.lower() for name, _ in self.transaction.fields).items():
+            if name.startswith(PREFIX):
+                # From the last, since each deletion renumbers those after it.
+                for index in range(count, 0, -1):
+                    context.chgheader(name, index, None)
+
+
+def register(door_of: Callable[[], Door]) -> None:
+    """Hands libmilter its callbacks. That comes before the fork, and each worker's door after."""
+
+    def negotiate(context: Context, options: list[int]) -> int:
+        context.setpriv(Session(door_of(), options))
+        return int(milter.CONTINUE)
+
+    def header(context: Context, name: str, value: bytes) -> int:
+        session: Session = context.getpriv()
+        session.transaction.fields.append((name, value))
+        return session.carry_on
+
+    def close(context: Context) -> int:
+        session: Session | None = context.getpriv()
+        return session.reset() if session else int(milter.CONTINUE)
+
+    milter.set_flags(milter.ADDHDRS | milter.CHGHDRS)
+    milter.set_exception_policy(milter.TEMPFAIL)
+    milter.set_connect_callback(lambda c, host, _, address: c.getpriv().connect(host, address))
+    milter.set_envfrom_callback(lambda c, address, *_: c.getpriv().sender(address))
+    milter.set_envrcpt_callback(lambda c, address, *_: c.getpriv().recipient(address))
+    milter.set_header_callback(header)
+    milter.set_body_callback(lambda c, chunk: c.getpriv().body(chunk))
+    milter.set_eom_callback(lambda c: c.getpriv().end_of_message(c))
+    milter.set_abort_callback(close)
+    milter.set_close_callback(close)
+    milter.register("milterd", negotiate=negotiate)
+
+
+def _defer(context: Context, queue_id: str | None, cause: str) -> int:
+    log.error("queue_id=%s deferred: %s", queue_id, cause)
+    # The sender reads this, so it gives away nothing of what we do.
+    context.setreply("451", "4.3.0", "Temporary failure, please try again later")
+    return int(milter.TEMPFAIL)
+
+
+def _address(path: bytes) -> str:
+    return path.decode(errors="backslashreplace").strip().removeprefix("<").removesuffix(">")

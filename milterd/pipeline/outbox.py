@@ -1,0 +1,62 @@
+"""Delivers tagged copies to a Maildir.
+
+A copy is made after its capture, so a crash could fall between the two. An empty file in tmp/,
+made before the capture, promises the copy; it later becomes the copy, by the rename that delivers
+it. Promises that are still there at the next start say exactly which copies are owed.
+"""
+
+import os
+import time
+from pathlib import Path
+
+from milterd.errors import UsageError
+from milterd.files import file_mode, sync_folder
+
+
+class Outbox:
+    def __init__(self, folder: Path, route: str) -> None:
+        self.folder = folder
+        self._suffix = f".milterd-{route}"
+        try:
+            folder.mkdir(0o700, parents=True, exist_ok=True)
+            self._mode = file_mode(folder)
+            for name in ("tmp", "new", "cur"):
+                if not (folder / name).is_dir():
+                    (folder / name).mkdir(0o700, exist_ok=True)
+                    if self._mode & 0o060:
+                        (folder / name).chmod(0o2770)
+        except OSError as error:
+            raise UsageError(f"cannot create a Maildir at {folder}: {error.strerror}") from None
+
+    def promise(self, key: str) -> None:
+        os.close(self._open(key))
+
+    def promised(self) -> list[str]:
+        names = os.listdir(self.folder / "tmp")
+        return [name.removesuffix(self._suffix) for name in names if name.endswith(self._suffix)]
+
+    def withdraw(self, key: str) -> None:
+        Path(self._draft(key)).unlink(missing_ok=True)
+
+    def deliver(self, key: str, copy: bytes) -> None:
+        with open(self._open(key), "wb") as file:
+            file.write(copy)
+            file.flush()
+            os.fsync(file.fileno())
+        os.rename(self._draft(key), f"{self.folder}/new/{int(time.time())}.{key}.milterd")
+
+    def sync(self) -> None:
+        sync_folder(self.folder / "new")
+
+    def delivered(self) -> set[str]:
+        """The keys of the copies that are still here, in whichever folder the reader put them."""
+        return {path.name.split(".")[1] for path in self.folder.rglob("[0-9]*.*.milterd*")}
+
+    def _draft(self, key: str) -> str:
+        return f"{self.folder}/tmp/{key}{self._suffix}"
+
+    def _open(self, key: str) -> int:
+        flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW
+        descriptor = os.open(self._draft(key), flags, 0o600)
+        os.fchmod(descriptor, self._mode)
+        return descriptor

@@ -1,0 +1,94 @@
+"""Our headers, and the rule for who may see them.
+
+A header added in transit reaches every recipient, suspects included. So whenever it is unsure
+where an address leads, the rule withholds the tags.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Protocol
+
+from milterd.errors import UsageError
+from milterd.mail.headers import FIELD, locate
+from milterd.mail.reader import as_sent
+
+PREFIX = "x-relevance-"
+
+_ENTRY = re.compile(r"[^@\s<>]*@[\w-]+(?:\.[\w-]+)*")
+# Postfix can route "outsider%elsewhere@listed" and its kin on to elsewhere.
+_ROUTED = re.compile(r"[@%!]")
+
+Tags = list[tuple[str, str]]
+
+
+class Scored(Protocol):
+    verdict: str
+    probability: float | None
+    log10_bayes_factor: float | None
+    evidence: str | None
+    models: dict[str, float]
+    model: str
+    model_sha256: str
+
+
+def tags_for(score: Scored, capture_id: int | None) -> Tags:
+    tags = [("X-Relevance-Verdict", score.verdict)]
+    if (log10 := score.log10_bayes_factor) is not None:
+        members = "; ".join([f"{name}={factor:.2f}" for name, factor in score.models.items()])
+        factor = f"{bayes_factor(log10)}; log10={log10:.2f}; evidence={score.evidence}"
+        tags += [
+            ("X-Relevance-Probability", f"{score.probability:.4f}"),
+            ("X-Relevance-Bayes-Factor", factor),
+            ("X-Relevance-Models", members),
+        ]
+    tags.append(("X-Relevance-Model", f"{score.model}; sha256={score.model_sha256[:12]}"))
+    if capture_id is not None:
+        tags.append(("X-Relevance-Id", str(capture_id)))
+    return tags
+
+
+def bayes_factor(log10: float) -> str:
+    """Three significant digits, also where the factor itself would overflow."""
+    if abs(log10) < 300:
+        return f"{10**log10:.3g}"
+    return f"{10 ** (log10 % 1):.3g}e{int(log10 // 1):+d}"
+
+
+def tagged_copy(raw: bytes, tags: Tags) -> bytes:
+    """Our headers, then the message less any that claim to be ours and any mbox `From ` line."""
+    raw = as_sent(raw)
+    start, end, body = locate(raw)
+    line_end = "\r\n" if raw[: raw.find(b"\n")].endswith(b"\r") else "\n"
+    ours = "".join(f"{name}: {value}{line_end}" for name, value in tags)
+    if start == body:
+        ours += line_end
+    fields = FIELD.finditer(raw, start, end)
+    kept = [field[0] for field in fields if not field[1].lower().startswith(PREFIX.encode())]
+    return b"".join([ours.encode(), *kept, memoryview(raw)[end:]])
+
+
+class TagRule:
+    """`all`, `none`, or addresses and @domains."""
+
+    def __init__(self, setting: str | Iterable[str]) -> None:
+        text = setting if isinstance(setting, str) else " ".join(setting)
+        entries = {entry.strip("<>") for entry in re.findall(r"[^\s,;]+", text.lower())}
+        self.is_for_all = entries == {"all"}
+        self.entries = set() if entries in ({"all"}, {"none"}) else entries
+        wrong = sorted(entry for entry in self.entries if not _ENTRY.fullmatch(entry))
+        if wrong or not entries:
+            raise UsageError(
+                f"--tag-for cannot use '{wrong[0] if wrong else ''}': give all, or none, "
+                "or a list such as journal@example.com,@review.example.com"
+            )
+
+    def lists(self, recipient: str) -> bool:
+        local, _, domain = recipient.lower().rpartition("@")
+        is_named = f"{local}@{domain}" in self.entries or f"@{domain}" in self.entries
+        return self.is_for_all or (is_named and bool(local) and not _ROUTED.search(local))
+
+    def adds_tags(self, recipients: Sequence[str]) -> bool:
+        return bool(recipients) and all(map(self.lists, recipients))
+
+    def removes_forgeries(self, recipients: Sequence[str]) -> bool:
+        return any(map(self.lists, recipients))
