@@ -16,22 +16,30 @@ from milterd.sources.found import Found, Skipped
 from milterd.sources.origin import Content, Origin
 from milterd.sources.streams import CHUNK_BYTES
 
+_BROKEN_COMPOUND_FILE = "a damaged Outlook message or Office document"
 _SEARCH_FOLDER = 3  # The low five bits of a node's number give its type.
 
 
 def read_msg(file: IO[bytes], origin: Origin) -> Iterator[Found | Skipped]:
     origin = origin.converted("msg", _hash_of(file))
-    compound = CompoundFile(file)
-    if compound.is_msg:
-        yield from _convert(compound.item(), origin)
+    try:
+        compound = CompoundFile(file)
+        item = compound.item() if compound.is_msg else None
+    except (OSError, ValueError):
+        yield origin.damaged(_BROKEN_COMPOUND_FILE)
+        return
+    if item:
+        yield from _convert(item, origin)
     elif compound.ole.parsing_issues or not compound.names:
-        yield origin.damaged("a damaged Outlook message or Office document")
+        yield origin.damaged(_BROKEN_COMPOUND_FILE)
     else:
         yield origin.not_mail(Format.COMPOUND.value)
 
 
 def read_pst(file: IO[bytes], origin: Origin) -> Iterator[Found | Skipped]:
     origin = origin.converted("pst", _hash_of(file)).held_by(pst_owner(origin.name))
+    is_truncated = pst.declared_size(file.read(CHUNK_BYTES)) > file.seek(0, 2)
+    file.seek(0)
     store = pypff.file()
     try:
         store.open_file_object(file)
@@ -43,7 +51,9 @@ def read_pst(file: IO[bytes], origin: Origin) -> Iterator[Found | Skipped]:
     for entry in _read_store(store, root, origin):
         is_empty = False
         yield entry
-    if is_empty:
+    if is_truncated:
+        yield origin.damaged("truncated: its end is missing")
+    elif is_empty:
         yield origin.not_mail("an Outlook data file with no items")
 
 
@@ -61,6 +71,8 @@ def _read_folder(folder: Any, origin: Origin, visited: set[int]) -> Iterator[Fou
     try:
         for index in range(folder.number_of_sub_messages):
             yield from _read_item(folder.get_sub_message, index, origin)
+        if (missing := pst.declared_count(folder) - folder.number_of_sub_messages) > 0:
+            yield origin.damaged(f"{missing} of the folder's items cannot be found")
     except OSError:
         yield origin.damaged("the folder's list of items is damaged")
     for index in range(folder.number_of_sub_folders):

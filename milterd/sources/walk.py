@@ -65,9 +65,7 @@ def _read_tree(top: Origin) -> Iterator[Found | Skipped]:
 def _read_folder(folder: Origin, subfolders: list[Origin]) -> Iterator[Found | Skipped]:
     """Reads the folder's own files, and adds the folders in it to `subfolders`."""
     if os.path.isfile(os.path.join(folder.path, STORE_FILE)):
-        from milterd.sources.stores import read_store
-
-        yield from read_store(folder.path)
+        yield from _read_store(folder)
         return
     try:
         with os.scandir(folder.path) as listing:
@@ -93,6 +91,15 @@ def _read_folder(folder: Origin, subfolders: list[Origin]) -> Iterator[Found | S
                 yield origin.not_mail("a pipe, socket or device")
         except OSError as error:
             yield origin.unreadable(error)
+
+
+def _read_store(folder: Origin) -> Iterator[Found | Skipped]:
+    from milterd.sources.stores import read_store
+
+    for entry in read_store(folder.path):
+        if folder.custodian and isinstance(entry, Found):
+            entry.custodian = folder.custodian
+        yield entry
 
 
 def _read_file(origin: Origin, root: str | None, *, is_named: bool) -> Iterator[Found | Skipped]:

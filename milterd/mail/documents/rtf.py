@@ -12,7 +12,7 @@ _ASIDES = re.compile(
     r"(?<=\{)(?:\\\*\s*)?\\(?:(?:head|foot)er[flr]?|footnote|annotation|shp(?:inst|txt|grp)?)\b"
 )
 # Pictures are most of a large file, and striprtf would step through them digit by digit.
-_HEX_DATA = re.compile(rb"(?:[0-9a-fA-F]{64,}+\s*+){2,}+")
+_HEX_DATA = re.compile(rb"[0-9a-fA-F]{64}[0-9a-fA-F\r\n]{500,}")
 
 
 def read_rtf(data: bytes, found: Collector) -> None:

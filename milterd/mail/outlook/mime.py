@@ -1,7 +1,7 @@
 """Writes an Outlook item as MIME.
 
-The result depends on the item alone: no clock, no random boundary, no guess from this machine's
-tables. A repeated replay relies on that to recognise mail it has already captured.
+The result depends on the item alone: no clock and no random boundary. A repeated replay relies on
+that to recognise mail it has already captured.
 """
 
 import re
@@ -60,15 +60,10 @@ def _transport_headers(properties: Properties) -> bytes:
     fields = []
     for line in re.split(rb"\n(?![ \t])", block):
         if field := FIELD.match(line):
-            prefix = b"X-Original-" if _is_stale(field[1].lower(), line, properties) else b""
+            # These describe a body that Outlook has since taken apart.
+            prefix = b"X-Original-" if _BODY_FIELD.fullmatch(field[1].lower()) else b""
             fields.append(prefix + line.replace(b"\n", b"\r\n") + b"\r\n")
     return b"".join(fields)
-
-
-def _is_stale(name: bytes, line: bytes, properties: Properties) -> bool:
-    if name == b"subject":  # Outlook garbles an 8-bit subject here, but not in its own property.
-        return not line.isascii() and Tag.SUBJECT in properties.values
-    return bool(_BODY_FIELD.fullmatch(name))  # These describe a body that has been taken apart.
 
 
 def _fields(item: Item) -> dict[str, str]:

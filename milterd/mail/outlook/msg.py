@@ -4,12 +4,12 @@ import re
 import struct
 from typing import IO, Any
 
-from olefile import STGTY_STREAM, OleFileIO
+from olefile import MAXREGSECT, STGTY_STREAM, OleFileIO
 
 from milterd.mail.outlook.item import MAX_NESTING, WANTED, Attached, Item, Properties, Tag
 
 _FIXED_PROPERTIES = "__properties_version1.0"
-_LONG_PROPERTY = "__substg1.0_"
+_LONG_PROPERTY = re.compile(r"__substg1\.0_([0-9A-Fa-f]{4})([0-9A-Fa-f]{4})")
 _ATTACHED_OBJECT = "__substg1.0_3701000d"
 _NATIVE_FILE = "\x01Ole10Native"
 # A length, a mark, a label, the file's path, a mark, a temporary path, and the file's size.
@@ -28,13 +28,19 @@ class CompoundFile:
         self.ole = OleFileIO(file)
         self.names = {entry.name.lower() for entry in self.ole.root.kids}
         self._bytes_left = file.seek(0, 2)
+        self._sectors = self._bytes_left // self.ole.sectorsize - 1  # The header takes one.
 
     @property
     def is_msg(self) -> bool:
-        return any(name.startswith((_FIXED_PROPERTIES, _LONG_PROPERTY)) for name in self.names)
+        return _FIXED_PROPERTIES in self.names or any(map(_LONG_PROPERTY.match, self.names))
 
     def item(self) -> Item:
-        return self._item(self.ole.root, [], None)
+        item = self._item(self.ole.root, [], None)
+        # olefile reads past both kinds of damage, and leaves out whatever it cannot reach.
+        is_cut = any(self._sectors <= sector <= MAXREGSECT for sector in self.ole.fat)
+        if is_cut or any("directory" in issue.lower() for _, issue in self.ole.parsing_issues):
+            item.lost.append("part of the file")
+        return item
 
     def wrapped_file(self, storage: list[str]) -> bytes | None:
         """The file inside an object that was pasted into a message or a document."""
@@ -81,8 +87,12 @@ class CompoundFile:
                 table = (self._stream([*path, entry.name], entry.size) or b"")[header:]
                 rows = struct.iter_unpack("<HH4x8s", table[: len(table) // 16 * 16])
                 values |= {tag: (kind, data) for kind, tag, data in rows if kind in _FIXED_TYPES}
-            elif entry.name.startswith(_LONG_PROPERTY) and entry.entry_type == STGTY_STREAM:
-                tag, kind = int(entry.name[12:16], 16), int(entry.name[16:20], 16)
+            elif entry.entry_type == STGTY_STREAM:
+                if not (name := _LONG_PROPERTY.match(entry.name)):
+                    if entry.name.startswith("__"):
+                        lost.append("a property whose name is damaged")
+                    continue
+                tag, kind = int(name[1], 16), int(name[2], 16)
                 if tag not in WANTED:
                     continue
                 if (data := self._stream([*path, entry.name], entry.size)) is not None:

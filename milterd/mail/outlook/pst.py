@@ -15,6 +15,21 @@ from milterd.mail.outlook.item import (
     Tag,
 )
 
+_CONTENT_COUNT = 0x3602
+_FIRST_UNICODE_VERSION = 21
+
+
+def declared_size(header: bytes) -> int:
+    """The size that the file had when Outlook closed it (MS-PST, ibFileEof)."""
+    is_unicode = int.from_bytes(header[10:12], "little") >= _FIRST_UNICODE_VERSION
+    return int.from_bytes(header[184:192] if is_unicode else header[168:172], "little")
+
+
+def declared_count(folder: Any) -> int:
+    """How many items the folder says it holds. libpff silently omits those it cannot find."""
+    entries = folder.get_record_set(0).entries
+    return next((e.data_as_integer for e in entries if e.entry_type == _CONTENT_COUNT), 0)
+
 
 def read_item(message: Any, parent: Properties | None = None, depth: int = 0) -> Item:
     item = Item(_properties(message.get_record_set(0), parent))

@@ -36,7 +36,11 @@ def read_item(data: bytes, depth: int = 0) -> Item:
         if name in _PLAIN_ATTRIBUTES:
             values[_PLAIN_ATTRIBUTES[name]] = (0, value)
         elif name in (TNEF.ATTMAPIPROPS, TNEF.ATTATTACHMENT):
-            values.update(_values(value))
+            # tnefparse counts to the declared number of properties, however absurd it is.
+            if len(value) >= 4 and int.from_bytes(value[:4], "little") < len(value):
+                values.update(_values(value))
+            else:
+                item.lost.append("a table of properties")
     item.attachments = [Attached(each, _content(each, depth)) for each in attachments]
     return item
 
@@ -54,7 +58,7 @@ def _attributes(data: bytes, lost: list[str]) -> Iterator[tuple[int, int, bytes]
 
 def _values(table: bytes) -> Iterator[tuple[int, tuple[int, bytes]]]:
     # Latin-1 gives back the stored bytes, which Properties decodes once the code page is known.
-    for attribute in decode_mapi(table, "latin-1") if len(table) >= 4 else ():
+    for attribute in decode_mapi(table, "latin-1"):
         if attribute.name in WANTED and attribute.raw_data:
             kind, stored = attribute.attr_type, attribute.raw_data
             value = stored[0] if isinstance(stored, list) else stored

@@ -1,0 +1,60 @@
+import pytest
+
+from milterd.mail import read_mail
+from milterd.mail.documents import Extractor
+
+SUFFIXES = {".pdf", ".doc", ".docx", ".xls", ".xlsx", ".ppt", ".pptx", ".odt", ".rtf"}
+SUFFIXES |= {".tnef", ".dat", ".msg"}
+PHRASES = {
+    "tika/testWORD.doc": ["Nested table", "header for our document", "footer for our document"],
+    "tika/testWORD.docx": ["Nested table", "header for our document", "footer for our document"],
+    "tika/testEXCEL.xls": ["Numbers and their Squares"],
+    "tika/testEXCEL.xlsx": ["Numbers and their Squares"],
+    "tika/testPPT.ppt": ["Sample Powerpoint Slide"],
+    "tika/testPPT.pptx": ["Black Panther"],
+    "tika/testPDF.pdf": ["Apache Tika"],
+    "tika/testRTF.rtf": ["Test d’indexation Word"],
+    "tika/testOpenOffice2.odt": ["sample Open Office document"],
+    "tika/testWINMAIL.dat": ["These are five files", "quick brown fox"],
+    "markitdown/test_with_comment.docx": ["This is a test comment"],
+    "mimekit/tnef/body.tnef": ["THE BILL OF RIGHTS"],
+    "mimekit/tnef/unicode-mapi-attr-name.tnef": ["Przesyłam poprawiony plik"],
+}
+WITHOUT_TEXT = {
+    "MEDRPT-2024-PAT-3847_medical_report_scan.pdf": {"scanned or drawn, not text"},
+    "garbage-at-end.tnef": set(),
+    "multi-name-property.tnef": set(),
+}
+TRUE_OF_SOME_PART = {
+    "a picture",
+    "a sound recording",
+    "a sound or video recording",
+    "binary data in an unknown format",
+    "no text found; it may hold only pictures",
+}
+
+
+def read(path):
+    contents = Extractor().extract("file", "application/octet-stream", path.read_bytes())
+    inside = [read_mail(raw) for raw in contents.messages]
+    text = " ".join(contents.texts + [mail.text for mail in inside])
+    unread = contents.unread + [entry for mail in inside for entry in mail.unread]
+    return " ".join(text.split()), {entry.reason for entry in unread}
+
+
+def test_every_document_is_read_or_has_a_true_reason(corpora):
+    paths = [path for path in (corpora / "formats").rglob("*") if path.suffix in SUFFIXES]
+    assert len(paths) > 50
+    for path in paths:
+        text, reasons = read(path)
+        if path.name in WITHOUT_TEXT:
+            assert (text, reasons) == ("", WITHOUT_TEXT[path.name])
+        else:
+            assert text, path
+            assert reasons <= TRUE_OF_SOME_PART, path
+
+
+@pytest.mark.parametrize("name", PHRASES)
+def test_known_phrases(corpora, name):
+    text, _ = read(corpora / "formats" / name)
+    assert [phrase for phrase in PHRASES[name] if phrase not in text] == []
