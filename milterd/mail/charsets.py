@@ -1,5 +1,6 @@
 """Bytes to text."""
 
+import logging
 import re
 from encodings.aliases import aliases
 
@@ -28,6 +29,7 @@ aliases.update(
     raw_unicode_escape="utf_8",
     unicode_escape="utf_8",
 )
+logging.getLogger("bs4.dammit").disabled = True  # It would report each undecodable byte.
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 

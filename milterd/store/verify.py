@@ -16,7 +16,8 @@ from milterd.store.store import Store
 _FIELD = "CASE WHEN json_valid(body) THEN json_extract(body, '$.{}') END"
 # Which record calls for which bytes.
 REFERENCES = (
-    f"SELECT id, {_FIELD.format('sha256')} AS sha256 FROM records WHERE kind IN ('arrival', 'model')"
+    f"SELECT id, {_FIELD.format('sha256')} AS sha256 FROM records"
+    " WHERE kind IN ('arrival', 'model')"
     f" AND body IS NOT NULL AND {_FIELD.format('refused')} IS NULL"
 )
 
