@@ -23,13 +23,10 @@ aliases.update(
     x_gbk="gb18030",
     x_mac_cyrillic="mac_cyrillic",
     x_sjis="cp932",
-    # Python's own codecs are no charsets, and punycode takes quadratic time.
-    idna="utf_8",
-    punycode="utf_8",
-    raw_unicode_escape="utf_8",
-    unicode_escape="utf_8",
 )
 logging.getLogger("bs4.dammit").disabled = True  # It would report each undecodable byte.
+# Python's own codecs are no charsets, and punycode takes quadratic time.
+_NO_CHARSET = re.compile("punycode|idna|escape", re.IGNORECASE)
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -37,7 +34,7 @@ def to_text(data: bytes, charset: str | None = None, *, is_html: bool = False) -
     """Decodes by the declared charset if it fits, else as UTF-8, else by the best guess."""
     if not data or (not charset and data.isascii()):
         return data.decode()
-    declared = [charset] if charset else []
+    declared = [charset] if charset and not _NO_CHARSET.search(charset) else []
     text = UnicodeDammit(data, declared, is_html=is_html, user_encodings=["utf-8"]).unicode_markup
     # UTF-7 alone can spell half a character, which nothing could then store or print.
     return _LONE_SURROGATE.sub("\ufffd", text or "") if "7" in (charset or "") else text or ""

@@ -12,9 +12,9 @@ from email.utils import getaddresses, parsedate_to_datetime
 
 from milterd.mail.charsets import to_text
 
-FIELD = re.compile(rb"([!-9;-~]+)[ \t]*:(.*(?:\n[ \t].*)*+)(?:\n|\Z)")
+FIELD = re.compile(rb"([!-9;-~]+)[ \t]*:(.*(?:\n[ \t].*)*)(?:\n|\Z)")
 _BLOCK = re.compile(
-    rb"(?:From .*\n)?((?:[!-9;-~]++[ \t]*+:.*+(?:\n[ \t].*+)*+(?:\n|\Z))*+)(?:\r?\n)?"
+    rb"(?:From .*\n)?((?:[!-9;-~]++[ \t]*+:.*+(?:\n[ \t].*+)*(?:\n|\Z))*)(?:\r?\n)?"
 )
 _ENCODED_WORDS = re.compile(r"(?:=\?[^?\s]+\?[bBqQ]\?[^?]*\?=(?:\s+(?==\?))?){1,200}")
 

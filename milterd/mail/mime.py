@@ -20,7 +20,7 @@ _MEDIA_TYPE = re.compile(rb"[\w.+-]{1,60}/[\w.+-]{1,120}")
 _DELIMITER_END = re.compile(rb"(--)?[ \t]*\r?(?:\n|\Z)")
 _UNDECLARED_BOUNDARY = re.compile(rb"^--(\S.{0,100}?)[ \t]*\r?\ncontent-", re.I | re.M)
 _LATE_CONTENT_TYPE = re.compile(
-    rb"(?:[^\r\n].*\n){1,200}?content-type:(?:.*\n)(?:[^\r\n].*\n)*+\r?\n", re.I
+    rb"(?:[^\r\n].*\n){1,200}?content-type:(?:.*\n)(?:[^\r\n].*\n)*\r?\n", re.I
 )
 
 

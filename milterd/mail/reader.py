@@ -47,7 +47,7 @@ _STOCK_PREAMBLE = re.compile(
     re.IGNORECASE,
 )
 _PGP_ARMOUR = re.compile(
-    r"-----BEGIN PGP MESSAGE-----\n(?:(?:Version|Comment|Charset):.{0,80}\n|[\w+/=]*+ *\n)*+"
+    r"-----BEGIN PGP MESSAGE-----\n(?:(?:Version|Comment|Charset):.{0,80}\n|[\w+/=]*+ *\n)*"
     r"(?:-----END PGP MESSAGE-----)?"
 )
 _LETTER = re.compile(r"[^\W\d_]")

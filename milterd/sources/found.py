@@ -22,7 +22,7 @@ class Found(Struct, kw_only=True):
     """The same whenever this arrival is found again, and different for every other arrival."""
     custodian: str | None = None
     converted_from: str | None = None
-    """`msg` or `pst`, if `raw` is our conversion and not the original bytes."""
+    """`msg`, `pst` or `mbox`, if `raw` is our conversion and not the original bytes."""
     container_sha256: str | None = None
     """For a conversion, the hash of the file that it came from."""
     earlier: Arrival | None = None
