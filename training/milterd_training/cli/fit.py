@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
@@ -21,13 +22,16 @@ from milterd_training.methods import RECIPES
 
 
 def command(
-    relevant: Annotated[
-        list[str], typer.Option(metavar="PATH", help="Mail that matters. Repeatable.")
-    ],
-    other: Annotated[
-        list[str], typer.Option(metavar="PATH", help="Mail that does not. Repeatable.")
-    ],
     output: Annotated[Path, typer.Option(metavar="FILE", help="Where the model is written.")],
+    relevant: Annotated[
+        list[str] | None, typer.Option(metavar="PATH", help="Mail that matters. Repeatable.")
+    ] = None,
+    other: Annotated[
+        list[str] | None, typer.Option(metavar="PATH", help="Mail that does not. Repeatable.")
+    ] = None,
+    store: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Use the labels in this store.")
+    ] = None,
     method: Annotated[str, typer.Option(help=f"One of {', '.join(RECIPES)}.")] = "default",
     name: Annotated[str, typer.Option(help="The model's name, shown in tags.")] = "custom",
     prior: Annotated[
@@ -48,7 +52,12 @@ def command(
         raise UsageError(f"cannot write {output}: give --output a file name in an existing folder")
     recipe = RECIPES[method]
     options = Options(name=name, prior=prior, recall=recall)
-    labelled = _labelled((find_mail(relevant), True), (find_mail(other), False))
+    labelled = _labelled((find_mail(relevant or []), True), (find_mail(other or []), False))
+    if store:
+        from milterd_training.labels.stored import stored_labels
+
+        stored = ((item, label) for item, label in stored_labels(store) if isinstance(item, Found))
+        labelled = chain(labelled, stored)
 
     console = Console(stderr=True)
     columns = *Progress.get_default_columns()[:2], MofNCompleteColumn()
@@ -61,6 +70,11 @@ def command(
         fitting = progress.add_task("Fitting", total=FITS)
         fitted = fit_model(recipe, corpus, options, partial(progress.advance, fitting))
 
+    if store and prior is None:
+        fitted.training.notes.append(
+            "Labels gathered best-first overstate the relevant share, and so the probabilities. "
+            "Measure the share on a random sample, and give it with --prior."
+        )
     model = Model(model_file.encode(fitted))
     with replacing(output) as file:
         file.write(model.data)

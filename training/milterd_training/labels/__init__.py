@@ -1,0 +1,1 @@
+"""Reads labels as people have them, and pairs each with its message."""
