@@ -14,7 +14,7 @@ def parse_date(text: str) -> datetime:
     with suppress(ValueError):
         date = datetime.fromisoformat(text.strip())
         return date if date.tzinfo else date.replace(tzinfo=UTC)
-    pieces = " ".join(re.findall(r"\d+|(?<!\d)[^\W\d]+", text))
+    pieces = " ".join(re.findall(r"\d+|\b[^\W\d]+", text))
     readings = set()
     for spelling in _SPELLINGS:
         with suppress(ValueError):

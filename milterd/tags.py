@@ -14,7 +14,7 @@ from milterd.mail.reader import as_sent
 
 PREFIX = "x-relevance-"
 
-_ENTRY = re.compile(r"[^@\s<>]*@[\w-]+(?:\.[\w-]+)*")
+_ENTRY = re.compile(r"[^@\s<>*]*@[\w-]+(?:\.[\w-]+)*")
 # Postfix can route "outsider%elsewhere@listed" and its kin on to elsewhere.
 _ROUTED = re.compile(r"[@%!]")
 

@@ -1,6 +1,6 @@
 """A header block, split at once and decoded only as far as it is asked for.
 
-`email` decodes words, parameters, addresses and dates. It does not split the block: it is several
+`email` decodes words, parameters and dates. It does not split the block: it is several
 times slower at that, and cannot give back the exact bytes of a field.
 """
 
@@ -8,7 +8,7 @@ import re
 from datetime import UTC, datetime
 from email.errors import HeaderParseError
 from email.header import decode_header
-from email.utils import getaddresses, parsedate_to_datetime
+from email.utils import parsedate_to_datetime
 
 from milterd.mail.charsets import to_text
 
@@ -16,6 +16,7 @@ FIELD = re.compile(rb"([!-9;-~]+)[ \t]*:(.*(?:\n[ \t].*)*)(?:\n|\Z)")
 _BLOCK = re.compile(
     rb"(?:From .*\n)?((?:[!-9;-~]++[ \t]*+:.*+(?:\n[ \t].*+)*(?:\n|\Z))*)(?:\r?\n)?"
 )
+_ADDRESS = re.compile(r"(?<![\w.+=#$%&*/~!?'-])'?([\w.+=#$%&*/~!?'-]++@[\w-]+(?:\.[\w-]+)*)")
 _ENCODED_WORDS = re.compile(r"(?:=\?[^?\s]+\?[bBqQ]\?[^?]*\?=(?:\s+(?==\?))?){1,200}")
 
 
@@ -54,9 +55,13 @@ class Headers:
         return decode_words(_unfold(b" ".join(values))) if values else ""
 
     def addresses(self, *names: str) -> list[str]:
-        """The addresses in these fields, in lower case."""
-        values = [_unfold(value) for name in names for value in self.raw(name)]
-        return [address.lower() for _, address in getaddresses(values) if address]
+        """The addresses in these fields, in lower case.
+
+        `email` finds none at all once a list is malformed, as by Outlook's semicolons, and a
+        missed address is mail that is not captured or not purged.
+        """
+        text = " ".join([to_text(value) for name in names for value in self.raw(name)])
+        return list(dict.fromkeys(_ADDRESS.findall(text.lower())))
 
     @property
     def date(self) -> datetime | None:

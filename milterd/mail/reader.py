@@ -157,7 +157,8 @@ class _Reader:
         texts: list[str] = []
         for is_part, start, end in part.sections(boundary):
             if not is_part:
-                self.count(level)
+                if len(texts) > MAX_PARTS:  # Closing delimiters, over and over.
+                    self.count(level)
                 outside = to_text(part.data[start:end].strip())
                 texts.append(_STOCK_PREAMBLE.sub("", outside).replace("\r\n", "\n"))
             elif skip:

@@ -96,8 +96,6 @@ class Pipeline:
             for assessment, message in zip(assessments, fresh, strict=True):
                 self._apply(assessment, message, assessor.model)
             self._keep(fresh)
-            for message in fresh:
-                self._count(message)
             yield batch
 
     def known(self, origins: list[str]) -> set[str]:
@@ -142,6 +140,8 @@ class Pipeline:
                 self._outbox.promise(origin)
         if self._store and wanted:
             self._capture(self._still_new(wanted))
+        for message in messages:
+            self._count(message)
         if self._outbox:
             for origin, message in copied:
                 if message.score and message.outcome != ALREADY_CAPTURED:

@@ -1,0 +1,98 @@
+import os
+
+from milterd.store import Store
+from tests.support.commands import json_lines
+from tests.support.daemons import Daemon, wait_until
+from tests.support.mail import deliver, letter, make_maildir
+
+
+def watch(folder, *arguments):
+    return Daemon(folder, "watch", *arguments, "--store", folder / "store")
+
+
+def settled(watcher, count):
+    wait_until(lambda: watcher.metric("milterd_messages_total", source="watch") >= count)
+    wait_until(lambda: not watcher.metric("milterd_backlog_messages"))
+
+
+def subjects(folder):
+    return sorted(row["subject"] for row in json_lines("list", "--store", folder / "store"))
+
+
+def test_each_message_is_handled_once_wherever_it_moves(folder):
+    first, second = make_maildir(folder / "cfo" / "Maildir"), make_maildir(folder / "ceo")
+    waiting = deliver(first, "1.a", letter("waiting"))
+    (first / "tmp" / "2.a").write_bytes(letter("unfinished"))
+    with watch(folder, first, second) as watcher:
+        settled(watcher, 1)
+        seen = waiting.rename(first / "cur" / "1.a:2,S")
+        archive = make_maildir(first / ".Archive")
+        deliver(archive, "3.a", letter("filed"))
+        (second / "tmp" / "4.a").write_bytes(letter("waiting"))
+        (second / "new" / "4.a").hardlink_to(second / "tmp" / "4.a")
+        settled(watcher, 3)
+    seen.rename(archive / "cur" / "1.a:2,RS")
+    deliver(second, "5.a", letter("while down"))
+    with watch(folder, first, second) as watcher:
+        settled(watcher, 1)
+    assert json_lines("replay", first, "--store", folder / "store")[0]["already_captured"] == 2
+    rows = json_lines("list", "--store", folder / "store")
+    assert sorted((row["subject"], row["custodian"]) for row in rows) == [
+        ("filed", "cfo"),
+        ("waiting", "ceo"),
+        ("waiting", "cfo"),
+        ("while down", "ceo"),
+    ]
+
+
+def test_a_subfolder_that_is_moved_in_is_noticed(folder):
+    inbox, elsewhere = make_maildir(folder / "inbox"), make_maildir(folder / "elsewhere")
+    deliver(elsewhere, "1.a", letter("restored"))
+    with watch(folder, inbox) as watcher:
+        elsewhere.rename(inbox / ".Restored")
+        settled(watcher, 1)
+    assert subjects(folder) == ["restored"]
+
+
+def test_a_burst_with_a_crash_gives_each_arrival_and_copy_once_and_changes_nothing(folder):
+    inbox, raw, burst = make_maildir(folder / "inbox"), letter("number"), 20_000
+
+    def state():
+        return {f.name: (f.read_bytes(), f.stat().st_mtime_ns) for f in inbox.glob("*/*")}
+
+    with watch(folder, inbox, "--out", folder / "out") as watcher:
+        for number in range(burst):
+            deliver(inbox, f"{number}.a", raw.replace(b"number", b"%d" % number))
+            if number == burst // 2:
+                wait_until(lambda: any((folder / "out" / "new").iterdir()))
+                watcher.kill()
+    before = state()
+    with watch(folder, inbox, "--out", folder / "out") as watcher:
+        settled(watcher, 1)
+    with Store(folder / "store") as store:
+        sources = [capture.arrival.source for capture in store.captures()]
+    assert len(sources) == len(set(sources)) == burst
+    assert [len(os.listdir(folder / "out" / name)) for name in ("new", "tmp")] == [burst, 0]
+    assert state() == before
+
+
+def test_a_failed_write_is_retried(folder):
+    inbox = make_maildir(folder / "inbox")
+    with watch(folder, inbox, "--out", folder / "out") as watcher:
+        (folder / "out" / "new").rmdir()
+        deliver(inbox, "1.a", letter("once"))
+        wait_until(lambda: watcher.metric("milterd_errors_total", stage="copy"))
+        assert watcher.metric("milterd_backlog_messages") == 1
+        (folder / "out" / "new").mkdir()
+        wait_until(lambda: any((folder / "out" / "new").iterdir()))
+        settled(watcher, 1)
+    assert subjects(folder) == ["once"]
+
+
+def test_without_a_store_the_copies_are_the_memory(folder):
+    inbox = make_maildir(folder / "inbox")
+    for name in ("1.a", "2.a"):
+        deliver(inbox, name, letter(name))
+        with Daemon(folder, "watch", inbox, "--no-store", "--out", folder / "out") as watcher:
+            settled(watcher, 1)
+    assert len(os.listdir(folder / "out" / "new")) == 2

@@ -1,0 +1,117 @@
+import sqlite3
+from contextlib import closing
+from hashlib import sha256
+
+import pytest
+
+from milterd.store import Store, chain
+from milterd.store.verify import find_faults
+from tests.support.commands import milterd
+
+BYTES_OF_5 = "sha256 = (SELECT json_extract(body, '$.sha256') FROM records WHERE id = 5)"
+
+
+def tamper(store, script):
+    with closing(sqlite3.connect(store / "evidence.db")) as database:
+        database.executescript(script)
+
+
+def faults(store):
+    with Store(store) as case:
+        return list(find_faults(case))
+
+
+def test_verify_passes_and_changes_nothing(store):
+    before = {file: file.read_bytes() for file in store.iterdir()}
+    assert milterd("verify", "--store", store).stdout.startswith("OK: 10 records")
+    assert {file: file.read_bytes() for file in store.iterdir()} == before
+
+
+@pytest.mark.parametrize(
+    ("script", "findings"),
+    [
+        (
+            "UPDATE records SET body = replace(body, 'replay', 'watch') WHERE id = 5",
+            ["5 is altered"],
+        ),
+        ("UPDATE records SET body = 'junk' WHERE id = 6", ["6 is altered"]),
+        ("UPDATE records SET body = CAST(x'ff' AS TEXT) WHERE id = 6", ["6 is altered"]),
+        ("UPDATE records SET time = '1999' WHERE id = 5", ["5 is altered"]),
+        ("UPDATE records SET about = 3 WHERE id = 6", ["6 is altered"]),
+        ("UPDATE records SET origin = NULL WHERE id = 5", ["5 is altered"]),
+        ("UPDATE records SET salt = 1 WHERE id = 4", ["4 is altered"]),
+        (
+            "UPDATE records SET body = NULL, salt = NULL WHERE id = 6",
+            ["6 is altered: it was erased"],
+        ),
+        ("DELETE FROM records WHERE id = 4", ["record 4 is missing"]),
+        ("DELETE FROM records WHERE id IN (7, 8)", ["records 7 to 8 are missing"]),
+        ("DELETE FROM records WHERE id >= 7", ["belong to no record"]),
+        (
+            "UPDATE records SET id = -id WHERE id IN (3, 7);"
+            "UPDATE records SET id = 10 + id WHERE id < 0",
+            ["3 is reordered: it was written as record 7", "7 is reordered"],
+        ),
+        (f"UPDATE contents SET bytes = x'00' WHERE {BYTES_OF_5}", ["5: its bytes are altered"]),
+        (f"DELETE FROM contents WHERE {BYTES_OF_5}", ["5: its bytes are missing"]),
+        ("UPDATE contents SET bytes = 'x' WHERE rowid = 1", ["2: its bytes are altered"]),
+        ("INSERT INTO contents VALUES ('f00', x'00')", ["f00 belong to no"]),
+        ("DROP TABLE contents", ["damaged"]),
+    ],
+)
+def test_each_kind_of_tampering_is_named_and_nothing_else(store, script, findings):
+    tamper(store, script)
+    found = faults(store)
+    assert len(found) == len(findings), found
+    assert all(finding in line for finding, line in zip(findings, found, strict=True))
+
+
+def test_altered_bytes_fail_verify_and_are_not_shown_as_evidence(store):
+    path = store / "evidence.db"
+    path.write_bytes(path.read_bytes().replace(b"Zanzibar", b"Tanzania"))
+    assert "record 5" in milterd("verify", "--store", store, status=1).stdout
+    assert "altered" in milterd("show", 5, "--raw", "--store", store, status=1).stderr
+
+
+@pytest.fixture
+def checkpoint(store, tmp_path):
+    path = tmp_path / "checkpoint.txt"
+    statement = milterd("checkpoint", "--store", store).stdout
+    path.write_text("Pasted into a letter:\r\n" + statement.replace(" ", "\r\n"), "utf-16")
+    return path
+
+
+def test_a_checkpoint_holds_as_the_store_grows(store, checkpoint):
+    milterd("rescore", "--store", store, "--model", "spam")
+    assert "1 checkpoint" in milterd("verify", "--store", store, "--checkpoint", checkpoint).stdout
+
+
+def test_a_checkpoint_shows_truncation(store, checkpoint):
+    tamper(store, "DELETE FROM records WHERE id >= 9")
+    done = milterd("verify", "--store", store, "--checkpoint", checkpoint, status=1)
+    assert "truncated: records 9 to 10" in done.stdout
+
+
+def test_a_checkpoint_shows_a_rewritten_chain(store, checkpoint):
+    tamper(store, "UPDATE records SET time = '1999' WHERE id = 5")
+    with closing(sqlite3.connect(store / "evidence.db")) as database, database:
+        link = ""
+        query = "SELECT id, time, kind, about, origin, digest FROM records ORDER BY id"
+        for row in database.execute(query).fetchall():
+            link = chain.link(link, *row)
+            database.execute("UPDATE records SET link = ? WHERE id = ?", (link, row[0]))
+    assert faults(store) == []
+    done = milterd("verify", "--store", store, "--checkpoint", checkpoint, status=1)
+    assert "rewritten" in done.stdout
+
+
+def test_the_chain_is_as_the_docs_describe_it(store):
+    previous = ""
+    with closing(sqlite3.connect(store / "evidence.db")) as database:
+        rows = database.execute("SELECT * FROM records ORDER BY id").fetchall()
+    for id, time, kind, about, origin, salt, body, digest, link in rows:
+        assert digest == sha256(salt + body.encode()).hexdigest()
+        lines = [previous, str(id), time, kind, str(about or ""), origin or "", digest]
+        assert link == f"{id}:" + sha256("\n".join(lines).encode()).hexdigest()
+        previous = link
+    assert len(rows) == 10
