@@ -13,6 +13,7 @@ from milterd.scoring.features import Features
 from milterd.scoring.frequency import Frequency
 from milterd.scoring.fusion import Fusion
 from milterd.scoring.length import Length
+from milterd.scoring.linear import Linear
 from milterd.scoring.logistic import Logistic
 from milterd.scoring.occurrence import Occurrence
 from milterd.scoring.rows import Floats
@@ -20,7 +21,7 @@ from milterd.scoring.rows import Floats
 VERSION = 1
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}\Z"
 
-AnyMember = Frequency | Occurrence | Length | Logistic
+AnyMember = Frequency | Occurrence | Length | Logistic | Linear
 Share = Annotated[float, Meta(ge=0, le=1)]
 
 
@@ -53,6 +54,8 @@ class ModelFile(Struct, kw_only=True, forbid_unknown_fields=True):
     fusion: Fusion
     terms: list[str]
     members: list[AnyMember]
+    fingerprints: bytes = b""
+    """Of the training messages, so that retraining can tell which labels are new."""
 
     def __post_init__(self) -> None:
         if not len(self.members) == len(self.fusion.weights) == len(self.fusion.damping) > 0:

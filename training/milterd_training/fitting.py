@@ -20,6 +20,7 @@ from milterd.scoring.rows import Floats, Integers
 from milterd_training import quality
 from milterd_training.calibration import fit_fusion, fuse
 from milterd_training.corpus import Corpus
+from milterd_training.fingerprints import fingerprints
 from milterd_training.folds import FOLDS, assign_folds
 from milterd_training.recipe import Panel, Recipe
 from milterd_training.table import Flags, Table
@@ -119,6 +120,7 @@ def fit_model(
         fusion=fitted.fusion,
         terms=known.terms.tolist(),
         members=fitted.panel.members,
+        fingerprints=fingerprints(corpus),
     )
 
 

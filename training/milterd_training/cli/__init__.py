@@ -2,7 +2,7 @@
 
 from milterd.cli.app import run
 
-COMMANDS = ("fit",)
+COMMANDS = ("fit", "evaluate", "select", "describe", "methods")
 
 
 def main() -> None:

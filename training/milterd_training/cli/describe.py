@@ -1,0 +1,90 @@
+"""`milterd-train describe`: what a model file holds, and how it was made."""
+
+from typing import Annotated, Any
+
+from typer import Argument
+
+from milterd.cli.terminal import print_json, printable
+from milterd.scoring import Model, load_model
+from milterd.scoring.features import is_word
+from milterd_training.cli.options import AsJson
+
+_QUALITY = {
+    "read80": "Mail read to find 80% of relevant  {:7.1%}",
+    "read95": "Mail read to find 95% of relevant  {:7.1%}",
+    "average_precision": "Average precision                  {:7.3f}",
+    "auc": "AUC                                {:7.3f}",
+    "calibration_error": "Calibration error                  {:7.3f}",
+}
+
+
+def command(
+    name: Annotated[
+        str, Argument(metavar="MODEL", help="A model file, or a bundled model's name.")
+    ],
+    as_json: AsJson = False,
+) -> None:
+    """Say what a model holds and how it was made."""
+    model = load_model(name)
+    if as_json:
+        print_json(facts(model))
+    else:
+        print(_contents(model), summary(model), sep="\n\n")
+
+
+def facts(model: Model) -> dict[str, Any]:
+    file = model.file
+    members = zip(file.members, file.fusion.weights, file.fusion.damping, strict=True)
+    return {
+        "name": model.name,
+        "sha256": model.sha256,
+        "format": file.milterd_model,
+        "prior": model.prior,
+        "log10_threshold": file.log10_threshold,
+        "least_known_share": file.least_known_share,
+        "features": file.features,
+        "terms": len(file.terms),
+        "members": [{"kind": m.name, "weight": w, "damping": d} for m, w, d in members],
+        "training": file.training,
+    }
+
+
+def summary(model: Model) -> str:
+    training = model.file.training
+    lines = [
+        f"Learnt from {training.relevant:,} relevant and {training.other:,} other messages "
+        f"in {training.groups:,} threads.",
+        "",
+        "5-fold evaluation, with threads and duplicates kept in one fold:",
+        f"  Recall: relevant mail flagged      {training.recall:7.1%}",
+        f"  Other mail flagged                 {training.false_positive_rate:7.1%}",
+        *(
+            f"  {_QUALITY[n].format(training.quality[n])}"
+            for n in _QUALITY
+            if n in training.quality
+        ),
+        "",
+        f"If {model.prior:.1%} of your mail is relevant (--prior), "
+        f"expect {model.expected_flagged_share:.1%} of it to be flagged.",
+        *training.notes,
+    ]
+    return "\n".join(map(printable, lines))
+
+
+def _contents(model: Model) -> str:
+    file, training = model.file, model.file.training
+    words = sum(map(is_word, file.terms))
+    members = zip(file.members, file.fusion.weights, strict=True)
+    entries = {
+        "Name": model.name,
+        "SHA-256": model.sha256,
+        "Made by": f"milterd {training.product_version}, method {training.method}",
+        "Labels": f"SHA-256 {training.corpus_sha256}",
+        "Reads": f"subject and text, in {file.features.alphabet} letters",
+        "Header fields": ", ".join(file.features.fields) or "none",
+        "Knows": f"{words:,} words and {len(file.terms) - words:,} header terms",
+        "Members": ", ".join(f"{member.name} × {weight:.3g}" for member, weight in members),
+        "Relevant": f"from a log10 Bayes factor of {file.log10_threshold:.2f}",
+        "Unscored": f"if under {file.least_known_share:.0%} of a message's words are known",
+    }
+    return "\n".join(printable(f"{name:15}{value}") for name, value in entries.items())

@@ -1,0 +1,143 @@
+"""`milterd-train evaluate`: how methods do on labelled mail that they have not seen."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from msgspec.structs import replace
+from typer import Option
+
+from milterd.cli.options import Scheduler
+from milterd.errors import UsageError
+from milterd.files import replacing
+from milterd.parallel import cluster
+from milterd_training.cli import options as given
+from milterd_training.cli.reading import LeftOut, progress, read_with_test
+from milterd_training.cli.writing import publish
+from milterd_training.corpus import Corpus
+from milterd_training.evaluation import splits, tables
+from milterd_training.evaluation.curves import POINTS, add_curves
+from milterd_training.evaluation.results import Evaluation, summarise
+from milterd_training.evaluation.trials import run_trials
+from milterd_training.fitting import Options
+from milterd_training.labels import Labels
+from milterd_training.methods import RECIPES
+from milterd_training.methods.catalogue import choose, views
+from milterd_training.methods.method import Method, served
+from milterd_training.table import Flags
+
+SplitKind = Literal["threads", "random", "date"]
+
+
+def command(
+    relevant: given.Relevant = None,
+    other: given.Other = None,
+    sheet: given.Sheet = None,
+    mail: given.MailPaths = None,
+    column: given.LabelColumn = None,
+    key: given.KeyColumn = None,
+    worksheet: given.Worksheet = None,
+    store: given.LabelStore = None,
+    test_relevant: given.TestRelevant = None,
+    test_other: given.TestOther = None,
+    test_labels: given.TestSheet = None,
+    test_mail: given.TestMail = None,
+    method: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="A method, or kaak, diao, rapacz or all. Repeatable."),
+    ] = None,
+    split: Annotated[
+        SplitKind, Option(help="Folds of whole threads, random folds, or early mail against late.")
+    ] = "threads",
+    folds: Annotated[int, Option(min=2, max=100, metavar="N", help="How many folds.")] = 5,
+    recall: given.Recall = 0.8,
+    as_served: Annotated[
+        bool,
+        Option("--as-served", help="Calibrate Kaak's models as fit does, not by the paper's rule."),
+    ] = False,
+    curves: Annotated[
+        bool, Option("--curves", help="Also vary the size and the class ratio of training.")
+    ] = False,
+    report: Annotated[
+        Path | None, Option(metavar="FILE", help="Write an HTML report on the first method.")
+    ] = None,
+    word: Annotated[
+        list[str] | None,
+        Option("--word", metavar="WORD", help="Show in the report how it was learnt. Repeatable."),
+    ] = None,
+    output: given.JsonFile = None,
+    as_json: given.AsJson = False,
+    seed: given.Seed = 0,
+    scheduler: Scheduler = None,
+) -> None:
+    """Test methods on labelled mail that they have not learnt from."""
+    given.check_writable(report, output)
+    options = Options(recall=recall)
+    methods = [_ruled(each, options, as_served) for each in choose(method or ["default"])]
+    labels = Labels(relevant, other, sheet, mail, column, key, worksheet, store)
+    test = Labels(test_relevant, test_other, test_labels, test_mail, column, key, worksheet)
+    if test and split != "threads":
+        raise UsageError("--split divides one corpus: leave it out when you give one to test on")
+    left_out = LeftOut()
+    with cluster(scheduler), progress() as begin:
+        corpus, is_test = read_with_test(labels, test, views(methods), left_out, begin)
+        design = _design(corpus, is_test, split, folds, seed)
+        advance = begin("Testing", len(methods) * len(design.splits) * (1 + curves * POINTS))
+        trials = list(run_trials(methods, corpus, design.splits, advance))
+        evaluation = replace(summarise(corpus, design, trials, seed), left_out=dict(left_out))
+        if curves:
+            add_curves(evaluation, methods, corpus, design.splits, advance)
+
+    notes = _notes(evaluation, bool(store), as_served)
+    publish(evaluation, [*_text(evaluation), *notes], output, as_json)
+    if report:
+        from milterd_training.report import render  # Slow to import.
+
+        page = render(evaluation, trials[0], corpus, test or labels, word or [], notes)
+        with replacing(report) as file:
+            file.write(page.encode())
+
+
+def _ruled(method: Method, options: Options, as_served: bool) -> Method:
+    if method.recipe and (as_served or method.name in RECIPES):
+        return served(method.recipe, method.family, options)
+    return method
+
+
+def _design(
+    corpus: Corpus, is_test: Flags, kind: SplitKind, folds: int, seed: int
+) -> splits.Design:
+    if is_test.any():
+        return splits.across(corpus, is_test)
+    if kind == "date":
+        return splits.by_date(corpus)
+    return (splits.by_thread if kind == "threads" else splits.at_random)(corpus, folds, seed)
+
+
+def _text(evaluation: Evaluation) -> list[object]:
+    first, *others = results = evaluation.results
+    grids = [tables.details(first), tables.grades(first), tables.sweep(first)]
+    if others:
+        grids = [tables.comparison(results)]
+    grids += [grid for result in results for grid in tables.curves(result)]
+    opening = (
+        f"{evaluation.relevant:,} relevant and {evaluation.other:,} other messages in "
+        f"{evaluation.threads:,} threads.\nTested by {evaluation.design}."
+    )
+    return [opening, *(grid for grid in grids if grid.rows)]
+
+
+def _notes(evaluation: Evaluation, from_store: bool, as_served: bool) -> list[str]:
+    notes = []
+    if not as_served and any(
+        r.can_be_served and r.method not in RECIPES for r in evaluation.results
+    ):
+        notes.append(
+            "Kaak's models flag mail by the paper's rule, from a probability of one half. "
+            "A fitted model is calibrated and flags other mail; --as-served tests that."
+        )
+    if from_store:
+        notes.append(
+            "Labels gathered best-first are not a random sample, so these figures describe the "
+            "labelled mail only. 'milterd validate' measures recall over the whole case."
+        )
+    return notes

@@ -1,0 +1,86 @@
+"""`milterd-train select`: finds the best of many methods, in stages."""
+
+from collections.abc import Iterator
+from typing import Annotated, Literal, cast
+
+from msgspec.structs import replace
+from typer import Option
+
+from milterd.cli.options import Scheduler
+from milterd.parallel import cluster
+from milterd_training.cli import options as given
+from milterd_training.cli.reading import LeftOut, progress, read_with_test
+from milterd_training.cli.writing import publish
+from milterd_training.evaluation import tables
+from milterd_training.evaluation.selection import BASELINE, Criterion, Heat, Selection, select
+from milterd_training.labels import Labels
+from milterd_training.methods.catalogue import choose, views
+
+
+def command(
+    relevant: given.Relevant = None,
+    other: given.Other = None,
+    sheet: given.Sheet = None,
+    mail: given.MailPaths = None,
+    column: given.LabelColumn = None,
+    key: given.KeyColumn = None,
+    worksheet: given.Worksheet = None,
+    store: given.LabelStore = None,
+    test_relevant: given.TestRelevant = None,
+    test_other: given.TestOther = None,
+    test_labels: given.TestSheet = None,
+    test_mail: given.TestMail = None,
+    method: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="A candidate, or kaak, diao or rapacz. [default: all]"),
+    ] = None,
+    by: Annotated[
+        Literal["average-precision", "auc", "accuracy", "f-score"],
+        Option(help="What decides. Accuracy misleads if one class is rare."),
+    ] = "average-precision",
+    output: given.JsonFile = None,
+    as_json: given.AsJson = False,
+    seed: given.Seed = 0,
+    scheduler: Scheduler = None,
+) -> None:
+    """Try every method on a little of the mail, and the best on more, beside the default."""
+    given.check_writable(output)
+    methods, criterion = choose(method or ["all"]), cast(Criterion, by.replace("-", "_"))
+    labels = Labels(relevant, other, sheet, mail, column, key, worksheet, store)
+    test = Labels(test_relevant, test_other, test_labels, test_mail, column, key, worksheet)
+    left_out = LeftOut()
+    with cluster(scheduler), progress() as begin:
+        corpus, is_test = read_with_test(labels, test, views(methods), left_out, begin)
+        selection = select(methods, corpus, is_test, criterion, seed, begin)
+    publish(replace(selection, left_out=dict(left_out)), _text(selection), output, as_json)
+
+
+def _text(selection: Selection) -> Iterator[object]:
+    for number, heat in enumerate(selection.heats, 1):
+        yield _heat(number, heat)
+    for final in selection.finals:
+        grid = tables.comparison(final.results, selection.criterion)
+        yield replace(grid, title=f"Final: tested by {final.design}")
+    yield _advice(selection)
+
+
+def _heat(number: int, heat: Heat) -> tables.Grid:
+    rows = [
+        [s.method, str(rank), *tables.headline(s.figures), tables.use(s.can_be_served)]
+        for rank, s in enumerate(heat.standings, 1)
+        if s.goes_on
+    ]
+    title = f"Stage {number}: {len(heat.standings)} methods on {heat.messages:,} messages"
+    header = ["Going on", "Rank", *tables.SHORT_NAMES.values(), "Use"]
+    return tables.Grid(title, header, rows)
+
+
+def _advice(selection: Selection) -> str:
+    results, criterion = selection.finals[-1].results, selection.criterion
+    best = results[0]
+    servable = next(result for result in results if result.can_be_served)
+    default = next(result for result in results if result.method == BASELINE.name)
+    advice = f"Best: {best.method} ({tables.use(best.can_be_served)})."
+    if best is not default and best.figures[criterion] <= default.intervals[criterion][1]:
+        advice += " Its figure is within the default's 95% interval, so its lead may be luck."
+    return f"{advice}\nThe best that can be served: milterd-train fit --method {servable.method}"

@@ -1,0 +1,1 @@
+"""Tests methods on mail that they have not seen, and says how far to trust the result."""
