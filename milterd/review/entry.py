@@ -60,7 +60,7 @@ def _entry(capture: Capture, raw: bytes, mail: Mail) -> Entry:
         message_id=message_id,
         thread=ancestor[0][:_SHOWN] if ancestor else message_id,
         topic=_REPLY_MARKS.sub("", mail.subject[:_SHOWN].casefold()) or None,
-        date=date and date.isoformat(timespec="seconds"),
+        date=date.isoformat(timespec="seconds") if date else None,
         sender=headers.get("from")[:_SHOWN] or arrival.sender or "",
         subject=mail.subject[:_SHOWN],
         preview=" ".join(mail.body[: 4 * _SHOWN].split())[:_SHOWN],

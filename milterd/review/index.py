@@ -77,6 +77,9 @@ class Index:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._connection.close()
 
     def rows(self, query: str, **values: object) -> Iterator[sqlite3.Row]:
@@ -230,8 +233,8 @@ def open_validation(store: Store) -> Record[Validation] | None:
     return next(store.records(Validation, last), None)
 
 
-def bytes_of(store: Store, capture: Capture) -> bytes:
-    return b"" if capture.arrival.refused else store.content(capture.arrival.sha256)
+def bytes_of(store: Store, capture: Capture, most: int = -1) -> bytes:
+    return b"" if capture.arrival.refused else store.content(capture.arrival.sha256, most)
 
 
 def as_json(value: object) -> str:

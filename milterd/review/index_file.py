@@ -31,7 +31,7 @@ QUEUES = {
 }
 
 # An item is a message with its duplicates, each of which is a copy. It has its first copy's id.
-_SCHEMA = f"""
+_SCHEMA = """
 PRAGMA journal_mode = WAL;
 BEGIN;
 CREATE TABLE items (
@@ -98,8 +98,7 @@ def connect(store: Store, path: Path) -> sqlite3.Connection:
     while time.time() < deadline and folder.exists() and not path.exists():
         time.sleep(0.05)
     with suppress(FileExistsError):
-        folder.mkdir(0o700)
-        folder.chmod(0o2700 | mode | 0o010 if mode & 0o060 else 0o700)
+        make_folder(folder, mode)
     with locked(folder):
         if not path.exists():
             for older in folder.glob("index-*"):
@@ -121,6 +120,13 @@ def connect(store: Store, path: Path) -> sqlite3.Connection:
     )
     connection.row_factory = sqlite3.Row
     return connection
+
+
+def make_folder(folder: Path, mode: int) -> None:
+    """One for files of this mode: if they are shared with a group, so is it."""
+    folder.mkdir(0o700)
+    if mode & 0o060:
+        folder.chmod(0o2110 | mode)
 
 
 @contextmanager

@@ -1,0 +1,105 @@
+"""Reviews each topic of enron-topics from a keyword search, answering from the corpus's labels.
+
+It uses the page's own queue, labels and retraining. Once 80% is found, it draws samples with many
+seeds and counts how often the stated interval holds the true recall.
+
+    python benchmarks/review_simulation.py CORPORA
+"""
+
+import argparse
+import csv
+import shutil
+import subprocess
+import sys
+from collections import Counter, deque
+from pathlib import Path
+from statistics import mean
+from tempfile import TemporaryDirectory
+
+from milterd.review import queries
+from milterd.review.index import Index
+from milterd.review.labels import decide
+from milterd.review.recall import estimate
+from milterd.review.retrain import obstacle, retrain
+from milterd.review.validation import Aim, choose
+from milterd.store import Store
+from milterd.store.records import Label
+
+SEARCHES = {
+    "regulation": "regulat*",
+    "projects": "project*",
+    "politics": "politic*",
+    "california": "california",
+    "legal_advice": "legal advice",
+    "secrecy": "secret* OR confidential*",
+}
+TARGET = 0.8
+
+
+def next_to_read(index: Index, search: str) -> list[int]:
+    """The search until there are labels enough to retrain, and from then on the ranked queue."""
+    places = [("ranked", search if obstacle(index) else ""), ("ranked", ""), ("unscored", "")]
+    pages = (queries.listing(index, name, queries.Filters(search=text))[0] for name, text in places)
+    return [item["id"] for item in next(filter(None, pages))]
+
+
+def review(index: Index, search: str, relevant: set[int], batch: int) -> set[int]:
+    """Returns what was read."""
+    read: set[int] = set()
+    while True:
+        for item in next_to_read(index, search)[:batch]:
+            value = "relevant" if item in relevant else "not-relevant"
+            decide(index, item, Label(value, "simulation"))
+            read.add(item)
+            if len(read & relevant) >= TARGET * len(relevant):
+                return read
+        if not obstacle(index):
+            deque(retrain(index), 0)
+
+
+def coverage(found: int, unread: set[int], relevant: set[int], size: int, seeds: int) -> float:
+    hits = Counter(len(relevant.intersection(choose(unread, size, str(n)))) for n in range(seeds))
+    intervals = {count: estimate(found, len(unread), size, count).recall for count in hits}
+    truth = found / len(relevant)
+    return sum(hits[n] for n, (low, _, high) in intervals.items() if low <= truth <= high) / seeds
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("corpora", type=Path)
+    parser.add_argument("--batch", type=int, default=25, help="labels between retrainings")
+    parser.add_argument("--seeds", type=int, default=2000)
+    options = parser.parse_args()
+    corpus = options.corpora / "enron-topics"
+    with (corpus / "labels.csv").open() as file:
+        labels = {Path(row["file"]).name: row for row in csv.DictReader(file)}
+
+    shares = []
+    print(f"{'Topic':14}{'Relevant':>9}{'Read':>8}{'Sample':>8}{'Covered':>9}{'of 100':>8}")
+    with TemporaryDirectory() as folder:
+        fresh = Path(folder) / "fresh"
+        # The default model has learnt from this corpus, and would give the answers away.
+        replay = ["replay", corpus / "mail", "--store", fresh, "--model", "spam"]
+        subprocess.run([sys.executable, "-m", "milterd", *replay], check=True, capture_output=True)
+        for topic, search in SEARCHES.items():
+            case = shutil.copytree(fresh, Path(folder) / topic)
+            with Store(case, writable=True) as store, Index(store) as index:
+                items = dict(index.complete().rows("SELECT id, item FROM copies"))
+                relevant = {
+                    items[capture.id]
+                    for capture in store.captures()
+                    if labels[Path(capture.arrival.source).name][topic] == "1"
+                }
+                read = review(index, search, relevant, options.batch)
+                size = Aim().size_for(queries.census(index))
+            unread = set(items.values()) - read
+            shares.append(len(read) / (len(read) + len(unread)))
+            state = (len(read & relevant), unread, relevant)
+            planned, small = (coverage(*state, n, options.seeds) for n in (size, 100))
+            line = f"{topic:14}{len(relevant):9}{shares[-1]:8.1%}{size:8}{planned:9.1%}{small:8.1%}"
+            print(line, flush=True)
+    print(f"{'Mean':23}{mean(shares):8.1%}")
+
+
+if __name__ == "__main__":
+    main()

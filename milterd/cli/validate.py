@@ -1,0 +1,84 @@
+from getpass import getuser
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from milterd.cli import options
+from milterd.errors import MilterdError, UsageError
+from milterd.files import replacing
+
+if TYPE_CHECKING:
+    from milterd.review.index import Index
+    from milterd.review.validation import Aim
+
+
+def command(
+    store: options.CaseStore,
+    draw: Annotated[bool, Option("--draw", help="Freeze the model and draw the sample.")] = False,
+    finish: Annotated[
+        bool, Option("--finish", help="Once the sample is labelled, state the recall.")
+    ] = False,
+    abandon: Annotated[bool, Option("--abandon", help="Give up; the attempt is kept.")] = False,
+    statement: Annotated[
+        bool, Option("--statement", help="Print the last method statement again.")
+    ] = False,
+    target: Annotated[float, Option(metavar="SHARE", help="The recall to be shown.")] = 0.8,
+    margin: Annotated[float, Option(metavar="SHARE", help="Half the interval's width.")] = 0.1,
+    confidence: Annotated[float, Option(metavar="SHARE", help="Of the interval.")] = 0.95,
+    size: Annotated[int | None, Option(metavar="N", help="In place of --margin.")] = None,
+    seed: Annotated[
+        str | None, Option(metavar="TEXT", help="One agreed with the other side; else random.")
+    ] = None,
+    output: Annotated[
+        Path | None, Option(metavar="FILE", help="Also write the method statement here.")
+    ] = None,
+) -> None:
+    """State recall from a random sample of the unread mail. Alone, says what sample is needed."""
+    from milterd.review import validation
+    from milterd.review.index import Index
+    from milterd.review.statement import method_statement
+    from milterd.store import Store
+
+    if draw + finish + abandon + statement > 1:
+        raise UsageError("give only one of --draw, --finish, --abandon and --statement")
+    if (size is not None or seed) and not draw:
+        raise UsageError("--size and --seed go with --draw")
+    if output and not (finish or abandon or statement):
+        raise UsageError("--output goes with --finish, --abandon or --statement")
+    aim = validation.Aim(target=target, margin=margin, confidence=confidence)
+    with Store(store, writable=draw or finish or abandon) as case, Index(case) as index:
+        if draw:
+            validation.draw(index, getuser(), aim, size, seed)
+        if not (finish or abandon or statement):
+            _print_state(index.complete(), aim)
+            return
+        if not statement:
+            validation.conclude(index, getuser(), abandon=abandon)
+        if not (ended := [attempt for attempt in validation.attempts(case) if attempt.concluded]):
+            raise MilterdError("no validation has ended yet; begin one with --draw")
+        text = method_statement(case, ended)
+    print(text, end="")
+    if output:
+        with replacing(output) as file:
+            file.write(text.encode())
+
+
+def _print_state(index: "Index", aim: "Aim") -> None:
+    from milterd.review import queries, validation
+    from milterd.review.statement import outcome
+
+    attempts = validation.attempts(index.store)
+    for number, attempt in enumerate(attempts, 1):
+        print(f"Validation {number}, {attempt.drawn.time[:10]}: {outcome(attempt)}")
+    if attempts and not attempts[-1].concluded:
+        left = queries.queue_sizes(index)["sample"]
+        print(f"The model is frozen. Label the {left:,} left in milterd review, then run --finish.")
+        return
+    census = queries.census(index)
+    plan = aim.plan(census)
+    print(f"{census.relevant:,} relevant found; {census.unsettled:,} unread or undecided.")
+    print(f"If recall is {100 * aim.target:g}%, at {100 * aim.confidence:g}% confidence:")
+    for margin, size in plan.items():
+        print(f"  --margin {margin:<5g} needs a sample of {size:,}")
+    print(f"--draw takes {plan[aim.margin]:,}.")

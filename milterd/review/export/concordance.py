@@ -1,0 +1,99 @@
+"""A production as review platforms load it: a Concordance DAT file, natives, text and hashes."""
+
+import os
+from codecs import BOM_UTF8
+from collections import deque
+from collections.abc import Iterable, Iterator
+from hashlib import file_digest, sha256
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from milterd.files import file_mode, replacing
+from milterd.mail import read_mail
+from milterd.parallel import batched, in_parallel
+from milterd.review.export.fields import MAIL, OPINIONS, Value
+from milterd.review.export.selection import Document, Selection
+from milterd.review.index_file import make_folder
+
+LOAD_FILE = "production.dat"
+MANIFEST = "manifest.sha256"
+FILES_IN_A_FOLDER = 1000
+# The format has no escapes, so its three special characters are spelt out.
+_PLAIN = str.maketrans({"þ": "th", "®": "(R)", **dict.fromkeys(map(chr, range(32)), " ")})
+_OWN_FIELDS = ("Attachments", "NotRead", "SHA256", "NativePath", "TextPath")
+
+
+class Reading(NamedTuple):
+    text: bytes
+    attachments: str
+    not_read: str
+
+
+def dat_row(values: Iterable[Value]) -> bytes:
+    texts = ("" if value is None else str(value).translate(_PLAIN) for value in values)
+    return ("þ" + "þ\x14þ".join(texts) + "þ\r\n").encode(errors="replace")
+
+
+def write_dat(selection: Selection, output: Path) -> None:
+    with TemporaryDirectory(dir=output.parent, prefix=f".{output.name}.") as holder:
+        mode, draft = file_mode(output.parent), Path(holder) / "draft"
+        for folder in (draft, draft / "NATIVES", draft / "TEXT"):
+            make_folder(folder, mode)
+        _write_volume(selection, draft, mode)
+        draft.rename(output)
+
+
+def _write_volume(selection: Selection, volume: Path, mode: int) -> None:
+    fields = MAIL | OPINIONS if selection.with_scores else MAIL
+    with replacing(volume / MANIFEST) as manifest:
+
+        def put(name: str, data: bytes) -> str:
+            with open(volume / name, "xb") as file:
+                os.fchmod(file.fileno(), mode)
+                file.write(data)
+            digest = sha256(data).hexdigest()
+            manifest.write(f"{digest}  {name}\n".encode())
+            return digest
+
+        with replacing(volume / LOAD_FILE) as load_file:
+            load_file.write(BOM_UTF8 + dat_row(["ControlNumber", *fields, *_OWN_FIELDS]))
+            for count, (document, reading) in enumerate(_read(selection)):
+                box = f"{count // FILES_IN_A_FOLDER + 1:04}"
+                if not count % FILES_IN_A_FOLDER:
+                    make_folder(volume / "NATIVES" / box, mode)
+                    make_folder(volume / "TEXT" / box, mode)
+                native = f"NATIVES/{box}/{document.number}.eml"
+                text = f"TEXT/{box}/{document.number}.txt"
+                digest = put(native, document.native)
+                put(text, reading.text)
+                shared = [value(document) for value in fields.values()]
+                paths = [path.replace("/", "\\") for path in (native, text)]
+                own = [reading.attachments, reading.not_read, digest, *paths]
+                load_file.write(dat_row([document.number, *shared, *own]))
+        with (volume / LOAD_FILE).open("rb") as file:
+            manifest.write(f"{file_digest(file, 'sha256').hexdigest()}  {LOAD_FILE}\n".encode())
+
+
+def _read(selection: Selection) -> Iterator[tuple[Document, Reading]]:
+    batches: deque[list[Document]] = deque()
+
+    def tasks() -> Iterator[list[bytes]]:
+        for batch in batched(selection.documents(), lambda document: len(document.native)):
+            batches.append(batch)
+            yield [document.native for document in batch]
+
+    for readings in in_parallel(_read_all, tasks(), lambda task: sum(map(len, task))):
+        yield from zip(batches.popleft(), readings, strict=True)
+
+
+def _read_all(natives: list[bytes]) -> list[Reading]:
+    readings = []
+    for mail in map(read_mail, natives):
+        names = ("From", "To", "Cc", "Date", "Subject")
+        head = [f"{name}: {value}\n" for name in names if (value := mail.headers.get(name.lower()))]
+        text = "".join([*head, "\n", mail.body]).encode(errors="replace")
+        attachments = "; ".join(file.name or file.content_type for file in mail.attachments)
+        unread = "; ".join(f"{part.part} ({part.reason})" for part in mail.unread)
+        readings.append(Reading(text, attachments, unread or mail.failure or ""))
+    return readings

@@ -1,0 +1,36 @@
+"""The columns that the CSV and the load file share."""
+
+from collections.abc import Callable
+
+from milterd.pipeline.captured import date_of
+from milterd.review.envelope import blind_copies
+from milterd.review.export.selection import Document
+
+Value = str | int | float | None
+Fields = dict[str, Callable[[Document], Value]]
+
+
+def _date(document: Document) -> str | None:
+    date = date_of(document.capture, document.headers)
+    return date.isoformat(timespec="seconds") if date else None
+
+
+MAIL: Fields = {
+    "Custodian": lambda d: d.capture.arrival.custodian,
+    "From": lambda d: d.headers.get("from"),
+    "To": lambda d: d.headers.get("to"),
+    "Cc": lambda d: d.headers.get("cc"),
+    "Bcc": lambda d: ", ".join(blind_copies(d.capture.arrival, d.headers)),
+    "Subject": lambda d: d.headers.get("subject"),
+    "Date": _date,
+    "MessageID": lambda d: d.headers.get("message-id"),
+    "DuplicateKey": lambda d: d.duplicate_key,
+    "CapturedSHA256": lambda d: d.capture.arrival.sha256,
+}
+OPINIONS: Fields = {
+    "Label": lambda d: d.label,
+    "Verdict": lambda d: d.capture.score.verdict if d.capture.score else "unscored",
+    "Probability": lambda d: d.capture.score.probability if d.capture.score else None,
+    "Log10BayesFactor": lambda d: d.capture.score.log10_bayes_factor if d.capture.score else None,
+    "ModelSHA256": lambda d: d.capture.score.model_sha256 if d.capture.score else None,
+}

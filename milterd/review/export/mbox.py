@@ -1,0 +1,37 @@
+"""An mboxrd file, the variant from which every line can be restored."""
+
+import re
+from datetime import UTC, datetime
+from pathlib import Path
+
+from milterd.files import replacing
+from milterd.mail.headers import locate
+from milterd.mail.reader import as_sent
+from milterd.pipeline.captured import date_of
+from milterd.review.export.selection import Document, Selection
+from milterd.tags import tagged_copy, tags_for
+
+_FROM_LINE = re.compile(rb"^>*From ", re.MULTILINE)
+_UNDATED = datetime.fromtimestamp(0, UTC)
+
+
+def write_mbox(selection: Selection, output: Path) -> None:
+    with replacing(output) as file:
+        for document in selection.documents():
+            date = date_of(document.capture, document.headers) or _UNDATED
+            message = _tagged(document) if selection.with_scores else _bare(document.native)
+            file.write(f"From MAILER-DAEMON {date.ctime()}\n".encode())
+            file.write(_FROM_LINE.sub(rb">\g<0>", message) if b"From " in message else message)
+            file.write(b"\n" if message.endswith(b"\n") else b"\n\n")
+
+
+def _bare(native: bytes) -> bytes:
+    """Without the separator of the mailbox that it came from."""
+    message = as_sent(native)
+    return message[locate(message)[0] :]
+
+
+def _tagged(document: Document) -> bytes:
+    capture = document.capture
+    tags = tags_for(capture.score, capture.id) if capture.score else []
+    return tagged_copy(document.native, [*tags, ("X-Relevance-Label", document.label or "none")])

@@ -1,0 +1,144 @@
+"""The pages about the case as a whole: overview, retraining, validation and export."""
+
+import shutil
+from collections import Counter
+from io import BytesIO
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from flask import Blueprint, abort, g, redirect, render_template, request, send_file, session
+from flask.typing import ResponseReturnValue
+
+from milterd.errors import MilterdError, UsageError
+from milterd.review import queries, statement, validation
+from milterd.review.export import FORMATS, Selection, export
+from milterd.review.index import open_validation
+from milterd.review.page.curve import gain_curve
+from milterd.review.page.reading import given_filters, here
+from milterd.review.privilege import counsel_of
+from milterd.review.retrain import obstacle
+
+views = Blueprint("reporting", __name__)
+
+
+@views.app_template_global()
+def frame() -> dict[str, Any]:
+    """What surrounds every page."""
+    return {
+        "sizes": queries.queue_sizes(g.index),
+        "obstacle": obstacle(g.index),
+        "is_validating": bool(open_validation(g.store)),
+        "status": status(),
+    }
+
+
+@views.get("/status")
+def status() -> dict[str, Any]:
+    return {
+        "activity": g.worker.activity,
+        "problem": g.worker.index_problem or g.worker.retrain_problem,
+        "retrained": g.worker.retrained,
+    }
+
+
+@views.post("/retrain")
+def retrain() -> ResponseReturnValue:
+    if reason := obstacle(g.index):
+        raise MilterdError(reason)
+    g.worker.ask_to_retrain()
+    return redirect(here(), 303)
+
+
+@views.get("/overview")
+def overview() -> ResponseReturnValue:
+    readings = list(queries.readings(g.index))
+    return render_template(
+        "overview.html",
+        census=queries.census(g.index),
+        curve=gain_curve(readings),
+        lately=Counter(readings[-100:]),
+        counsel=counsel_of(g.store),
+        prior=validation.sampled_prior(g.store),
+    )
+
+
+def _number(name: str, usual: float) -> float:
+    try:
+        return float(request.values.get(name) or usual)
+    except ValueError:
+        raise UsageError(f"the {name} is not a number") from None
+
+
+def _aim() -> validation.Aim:
+    usual = validation.Aim()
+    names = usual.__struct_fields__
+    return validation.Aim(**{n: _number(n, 100 * getattr(usual, n)) / 100 for n in names})
+
+
+@views.get("/validate")
+def validate() -> ResponseReturnValue:
+    aim, census, attempts = _aim(), queries.census(g.index), validation.attempts(g.store)
+    try:
+        plan, hindrance = aim.plan(census), None
+    except MilterdError as error:
+        plan, hindrance = {}, str(error)
+    return render_template(
+        "validate.html",
+        aim=aim,
+        census=census,
+        plan=plan,
+        hindrance=hindrance,
+        attempts=attempts,
+        statement=statement,
+    )
+
+
+@views.post("/validate/draw")
+def draw() -> ResponseReturnValue:
+    if g.worker.is_retraining:
+        raise MilterdError("the model is being retrained; draw once that has ended")
+    seed = request.form.get("seed", "").strip()
+    validation.draw(g.index, session["reviewer"], _aim(), seed=seed)
+    return redirect("/?queue=sample", 303)
+
+
+@views.post("/validate/<any(finish, abandon):end>")
+def conclude(end: str) -> ResponseReturnValue:
+    validation.conclude(g.index, session["reviewer"], abandon=end == "abandon")
+    return redirect("/validate", 303)
+
+
+@views.get("/validate/statement-<int(min=1):number>.txt")
+def method_statement(number: int) -> ResponseReturnValue:
+    attempts = validation.attempts(g.store)[:number]
+    if len(attempts) < number or not attempts[-1].concluded:
+        abort(404, "No such validation has ended.")
+    text = statement.method_statement(g.store, attempts)
+    return send_file(BytesIO(text.encode()), "text/plain")
+
+
+@views.get("/export")
+def export_form() -> ResponseReturnValue:
+    filters = given_filters() if request.args else queries.Filters(label="relevant")
+    return render_template(
+        "export.html",
+        filters=filters,
+        custodians=queries.custodians(g.index),
+        counts=Selection(g.index, filters).preview(),
+        counsel=counsel_of(g.store),
+    )
+
+
+@views.post("/export")
+def download() -> ResponseReturnValue:
+    if (format := request.form.get("format", "")) not in FORMATS:
+        abort(400, "There is no such format.")
+    selection = Selection(g.index, given_filters(), with_scores="with_scores" in request.form)
+    with TemporaryDirectory(dir=g.store.derived_folder.absolute()) as folder:
+        output = Path(folder) / ("production" if format == "dat" else f"export.{format}")
+        export(selection, format, output)
+        if output.is_dir():
+            output = Path(shutil.make_archive(str(output), "zip", folder, output.name))
+        # It is opened here, and stays readable once its folder is gone.
+        return send_file(output, "application/octet-stream", as_attachment=True)

@@ -1,0 +1,70 @@
+"""Puts scores, names and text into the form in which the page shows them."""
+
+import re
+from collections.abc import Callable, Collection
+from email.utils import parseaddr
+from typing import Any
+
+from milterd.scoring import word_spans
+from milterd.store.records import Score
+
+
+def percent(probability: float) -> str:
+    return ">99%" if probability > 0.995 else "<1%" if probability < 0.005 else f"{probability:.0%}"
+
+
+def evidence(score: Score) -> str:
+    """The Bayes factor in plain words."""
+    if score.log10_bayes_factor is None or score.evidence is None:
+        return f"Not scored: {score.reason}."
+    grade, _, side = score.evidence.replace("-", " ").rpartition(" ")
+    factor = 10 ** min(abs(score.log10_bayes_factor), 6)
+    times = "over a million" if factor >= 1e6 else f"{float(f'{factor:.2g}'):,g}"
+    likelier, rarer = ("relevant", "other") if side == "for" else ("other", "relevant")
+    return (
+        f"{grade.capitalize()} evidence {side} relevance: such a message is "
+        f"{times} times as likely among {likelier} mail as among {rarer} mail."
+    )
+
+
+def short_name(sender: str) -> str:
+    name, address = parseaddr(sender)
+    return name or address or sender or "(no sender)"
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:].rstrip(".") + "."
+
+
+def highlighted(
+    text: str, words: dict[str, dict[str, float]], searched: Collection[str]
+) -> list[tuple[str, str]]:
+    """The text in pieces, each with its mark: `for`, `against`, `found` or none."""
+    sides = {term.rpartition(":")[2]: side for side, terms in words.items() for term in terms}
+    marks = [(a, b, sides[word]) for a, b, word in word_spans(text) if word in sides]
+    if searched:
+        pattern = "|".join(map(_pattern, searched))
+        marks[:0] = [(*hit.span(), "found") for hit in re.finditer(pattern, text, re.IGNORECASE)]
+    pieces, done = [], 0
+    for start, end, mark in sorted(marks, key=lambda mark: mark[0]):
+        if start >= done:
+            pieces += [(text[done:start], ""), (text[start:end], mark)]
+            done = end
+    return [*pieces, (text[done:], "")]
+
+
+def _pattern(term: str) -> str:
+    words = r"\W+".join(re.findall(r"[^\W_]+", term)) + r"\w*" * term.endswith("*")
+    return rf"\b{words}\b" if term.isascii() else words
+
+
+FILTERS: dict[str, Callable[..., Any]] = {
+    "count": "{:,}".format,
+    "evidence": evidence,
+    "highlighted": highlighted,
+    "percent": percent,
+    "sentence": sentence,
+    "short_name": short_name,
+    "spaced": lambda value: value.replace("-", " "),
+    "when": lambda time: f"{time[:10]} {time[11:16]} UTC" if time else "undated",
+}
