@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy.special import expit
-from sklearn.metrics import average_precision_score, roc_auc_score
 
 from milterd.scoring.rows import Floats
 from milterd_training.table import Flags
@@ -26,9 +25,13 @@ def calibration_error(labels: Flags, log_odds: Floats) -> float:
 
 
 def measure(labels: Flags, log_odds: Floats) -> dict[str, float]:
+    # scikit-learn gives the same AUC and precision, but too slowly to resample for intervals.
+    _, rank, tied = np.unique(-log_odds, return_inverse=True, return_counts=True)
+    hits = np.bincount(rank, labels)
+    found = hits.cumsum()
     return {
-        "auc": float(roc_auc_score(labels, log_odds)),
-        "average_precision": float(average_precision_score(labels, log_odds)),
+        "auc": float(np.average(found - hits / 2, weights=tied - hits) / found[-1]),
+        "average_precision": float(np.average(found / tied.cumsum(), weights=hits)),
         "read80": share_read(labels, log_odds, 0.8),
         "read95": share_read(labels, log_odds, 0.95),
         "calibration_error": calibration_error(labels, log_odds),

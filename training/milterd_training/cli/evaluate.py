@@ -27,6 +27,15 @@ from milterd_training.table import Flags
 
 SplitKind = Literal["threads", "random", "date"]
 
+NOT_A_SAMPLE = (
+    "Labels gathered best-first are not a random sample, so these figures describe the labelled "
+    "mail only. 'milterd validate' measures recall over the whole case."
+)
+PAPERS_RULE = (
+    "Kaak's models flagged mail by the paper's rule, from a probability of one half. A model that "
+    "is fitted for service has its own threshold; --as-served tests that."
+)
+
 
 def command(
     relevant: given.Relevant = None,
@@ -87,12 +96,14 @@ def command(
         if curves:
             add_curves(evaluation, methods, corpus, design.splits, advance)
 
-    notes = _notes(evaluation, bool(store), as_served)
-    publish(evaluation, [*_text(evaluation), *notes], output, as_json)
+    evaluation.caution = NOT_A_SAMPLE if store else None
+    if not as_served and any(each.recipe and each.name not in RECIPES for each in methods):
+        evaluation.notes.append(PAPERS_RULE)
+    publish(evaluation, _text(evaluation), output, as_json)
     if report:
         from milterd_training.report import render  # Slow to import.
 
-        page = render(evaluation, trials[0], corpus, test or labels, word or [], notes)
+        page = render(evaluation, trials[0], corpus, test or labels, word or [])
         with replacing(report) as file:
             file.write(page.encode())
 
@@ -123,21 +134,5 @@ def _text(evaluation: Evaluation) -> list[object]:
         f"{evaluation.relevant:,} relevant and {evaluation.other:,} other messages in "
         f"{evaluation.threads:,} threads.\nTested by {evaluation.design}."
     )
-    return [opening, *(grid for grid in grids if grid.rows)]
-
-
-def _notes(evaluation: Evaluation, from_store: bool, as_served: bool) -> list[str]:
-    notes = []
-    if not as_served and any(
-        r.can_be_served and r.method not in RECIPES for r in evaluation.results
-    ):
-        notes.append(
-            "Kaak's models flag mail by the paper's rule, from a probability of one half. "
-            "A fitted model is calibrated and flags other mail; --as-served tests that."
-        )
-    if from_store:
-        notes.append(
-            "Labels gathered best-first are not a random sample, so these figures describe the "
-            "labelled mail only. 'milterd validate' measures recall over the whole case."
-        )
-    return notes
+    remarks = filter(None, [evaluation.caution, *evaluation.notes])
+    return [opening, *(grid for grid in grids if grid.rows), *remarks]

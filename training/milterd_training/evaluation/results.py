@@ -18,7 +18,7 @@ from milterd_training.evaluation.splits import Design
 from milterd_training.evaluation.trials import Trial
 
 ALPHAS = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99, 0.999)
-MISTAKES_SHOWN = 8
+MISTAKES_SHOWN = 5
 
 
 class Fold(Struct):
@@ -71,6 +71,8 @@ class Evaluation(Struct, kw_only=True):
     design: str
     seed: int
     left_out: dict[str, list[str]] = {}
+    caution: str | None = None
+    notes: list[str] = []
     results: list[Result]
 
 

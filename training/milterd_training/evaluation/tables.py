@@ -27,6 +27,9 @@ class Grid(Struct):
     header: list[str]
     rows: list[list[str]]
 
+    def first(self, columns: int) -> "Grid":
+        return Grid(self.title, self.header[:columns], [row[:columns] for row in self.rows])
+
     def __str__(self) -> str:
         rows = [self.header, *self.rows]
         first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))

@@ -1,5 +1,6 @@
 """Fills in the report's template. Every value is escaped, and the page may load or run nothing."""
 
+import re
 from collections.abc import Sequence
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -23,7 +24,6 @@ def render(
     corpus: Corpus,
     tested: Labels,
     words: Sequence[str],
-    notes: Sequence[str],
 ) -> str:
     """The page is about the evaluation's first method, whose trial this is."""
     result, table = evaluation.results[0], corpus.tables[RECIPES["default"].features]
@@ -48,7 +48,6 @@ def render(
         telling=telling,
         courses=vocabulary.courses(words),
         excerpts={sha256: _excerpt(mail.body) for sha256, mail in tested.mail_with(mistaken)},
-        notes=notes,
         place=place,
         plots=plots,
         tables=tables,
@@ -56,5 +55,6 @@ def render(
 
 
 def _excerpt(body: str) -> str:
-    text = " ".join(body[: 20 * EXCERPT].split())
+    without_rules = re.sub(r"[-_=*]{3,}", " ", body[: 20 * EXCERPT])
+    text = " ".join(without_rules.split())
     return text if len(text) <= EXCERPT else text[:EXCERPT] + "…"

@@ -80,22 +80,21 @@ def precision_recall(axes: Axes, trial: Trial, result: Result) -> None:
 
 @plot
 def reliability(axes: Axes, labels: Flags, log_odds: Floats) -> None:
-    bins = np.array_split(np.argsort(log_odds, kind="stable"), min(10, len(labels)))
+    band = np.digitize(expit(log_odds), [0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.97])
+    bins = [np.flatnonzero(band == each) for each in np.unique(band)]
     stated = [expit(log_odds[b]).mean() for b in bins]
     tests = [stats.binomtest(int(labels[b].sum()), len(b)) for b in bins]
     low, high = np.array([test.proportion_ci() for test in tests]).T
-    top = min(1, 1.1 * max(*stated, *high))
     axes.plot([0, 1], [0, 1], "--", color=GREY, label="Exactly right")
     axes.vlines(stated, low, high, color=BLUE, alpha=0.4)
-    axes.plot(stated, [t.statistic for t in tests], "o", color=BLUE, label="A tenth of the mail")
-    _shares(axes, "Probability stated", "Share that was relevant", top)
+    axes.plot(stated, [t.statistic for t in tests], "o", color=BLUE, label="Mail rated alike")
+    _shares(axes, "Probability stated", "Share that was relevant")
     axes.legend(loc="upper left")
 
 
 @plot
 def comparison(axes: Axes, results: Sequence[Result], chance: float) -> None:
-    assert isinstance(axes.figure, Figure)
-    axes.figure.set_size_inches(9.6, 0.9 + 0.24 * len(results))
+    _widen(axes, height=0.9 + 0.24 * len(results))
     places = range(len(results))
     colours = [BLUE if result.can_be_served else ORANGE for result in results]
     low, high = np.array([result.intervals["average_precision"] for result in results]).T
@@ -108,6 +107,7 @@ def comparison(axes: Axes, results: Sequence[Result], chance: float) -> None:
 
 @plot
 def lengths(axes: Axes, words: Integers, labels: Flags) -> None:
+    _widen(axes, height=2.8)
     words = np.maximum(words, 1)
     edges = np.geomspace(words.min(), words.max() + 1, 25)
     for label, name, colour in CLASSES:
@@ -133,7 +133,7 @@ def belief(axes: Axes, course: Course) -> None:
         axes.fill_between(chance, posterior.pdf(chance), color=colour, alpha=0.45, label=name)
     axes.set(xlabel=f"Share of threads that use “{course.word[:30]}”", ylabel="How plausible")
     axes.set(xlim=(0, chance[-1]), ylim=(0, None), yticks=[])
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
     axes.legend()
 
 
@@ -169,12 +169,17 @@ def curve(axes: Axes, points: Sequence[Point], varied: str, spelling: str) -> No
     axes.legend()
 
 
+def _widen(axes: Axes, height: float) -> None:
+    assert isinstance(axes.figure, Figure)
+    axes.figure.set_size_inches(9.6, height)
+
+
 def _verdict(axes: Axes, x: float, y: float) -> None:
     axes.plot(x, y, "o", color=INK, label="Reading the flagged mail", clip_on=False)
 
 
-def _shares(axes: Axes, x: str, y: str, top: float = 1.0) -> None:
-    limits = -0.02 * top, 1.02 * top
+def _shares(axes: Axes, x: str, y: str) -> None:
+    limits = -0.02, 1.02
     axes.set(xlabel=x, ylabel=y, xlim=limits, ylim=limits)
     axes.xaxis.set_major_formatter(PercentFormatter(1, 0))
     axes.yaxis.set_major_formatter(PercentFormatter(1, 0))

@@ -34,7 +34,7 @@ class Vocabulary:
     """Which threads hold which words. A thread with mail of both classes counts once in each."""
 
     def __init__(self, corpus: Corpus, table: Table) -> None:
-        table = table.keep(table.words())
+        table = table.keep(table.words() & [len(term) > 1 for term in table.terms])
         keys, first, thread = np.unique(
             2 * corpus.groups + corpus.labels, return_index=True, return_inverse=True
         )
@@ -43,15 +43,15 @@ class Vocabulary:
         self.labels: Flags = keys % 2 == 1
 
     def telling(self, label: bool) -> list[Telling]:
-        """By the log odds ratio less two standard errors, so that chance makes no word telling."""
+        """By the log odds ratio in standard errors, since rare words have large ratios by luck."""
         held, threads = by_class(self.table, self.labels), np.bincount(self.labels)[:, None]
         present, absent = held + 0.5, threads - held + 0.5
         other, relevant = np.log(present / absent)
         error = np.sqrt((1 / present + 1 / absent).sum(axis=0))
-        surely = (relevant - other) * (1 if label else -1) - 2 * error
+        surely = (relevant - other) * (1 if label else -1) / error
         best = np.argsort(-surely, kind="stable")[:SHOWN]
         shares = held / threads
-        return [Telling(self.table.terms[at], *shares[:, at]) for at in best if surely[at] > 0]
+        return [Telling(self.table.terms[at], *shares[:, at]) for at in best if surely[at] > 2]
 
     def courses(self, typed: Sequence[str]) -> list[Course]:
         order = np.random.default_rng(0).permutation(len(self.labels))
