@@ -1,4 +1,4 @@
-"""Counts the terms of a message: its words, and words of header fields with the field as prefix.
+"""Counts the terms of a message: its words, and terms that show their origin by a prefix.
 
 Only the fields that a model lists are read, so neither our own tags nor filing headers can sway it.
 """
@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from itertools import chain
+from string import digits, punctuation
 from typing import Literal
 
 import numpy as np
@@ -23,13 +24,23 @@ Field = Literal[
     "to",
     "cc",
     "message-id",
+    "in-reply-to",
     "content-type",
+    "content-transfer-encoding",
     "x-mailer",
     "user-agent",
+    "x-priority",
+    "layout",  # No header, but the marks at the start of the body.
 ]
 ColumnOf = Callable[[str], int | None]
 
+LAYOUT_CHARACTERS = 1000
+
 _A_TO_Z = re.compile("[a-z]+")
+_ONLY_MARKS = bytes(
+    ord("0" if character in digits else character if character in punctuation else " ")
+    for character in map(chr, range(256))
+)
 
 
 def is_word(term: str) -> bool:
@@ -65,10 +76,18 @@ class Features(Struct, frozen=True, forbid_unknown_fields=True):
     def _field_terms(self, mail: Mail) -> list[str]:
         terms: list[str] = []
         for field in self.fields:
-            value = mail.subject if field == "subject" else mail.headers.get(field)
-            if value:
-                terms += map(f"{field}:".__add__, words(value[:PIECE]))
+            if field == "layout":
+                found = _marks(mail.body[:LAYOUT_CHARACTERS])
+            else:
+                value = (mail.subject if field == "subject" else mail.headers.get(field))[:PIECE]
+                found = words(value) + _marks(value) if value else []
+            terms += map(f"{field}:".__add__, found)
         return terms
+
+
+def _marks(text: str) -> list[str]:
+    """What lies between the words, with every digit as 0. It tells one writer from another."""
+    return text.encode(errors="replace").translate(_ONLY_MARKS).decode().split()
 
 
 def _a_to_z_words(text: str) -> list[str]:

@@ -1,31 +1,55 @@
-"""Logistic regression on TF-IDF vectors, in which words and header terms are scaled apart."""
+"""Logistic regression on three vectors of unit length: words, prefixed terms and meaning.
 
-from functools import cached_property
+The first two are TF-IDF. Meaning is the sum of the words' own small vectors, in which related
+words point the same way, so that a model can weigh a word that it never met in training.
+"""
+
+from itertools import pairwise
+from math import hypot
 
 import numpy as np
+from numpy.typing import NDArray
 
-from milterd.scoring.rows import Evidence, Floats, Integers, Member, Rows
+from milterd.scoring.rows import Evidence, Floats, Member, Rows
 
-BLOCKS = 2
+Bytes = NDArray[np.int8]
+
+HALFWAY = 100
+"""After this many distinct words, `lead` has fallen to a half."""
 
 
 class Logistic(Member, tag="logistic"):
-    weights: Floats
     intercept: float
     idf: Floats
-    block: Floats
-    """Terms with the same number here form one vector of unit length."""
+    prefixed: Bytes
+    """0 for a word and 1 for any other term."""
+    weights: Floats
+    vectors: Bytes
+    """A row for each term; zero where the meaning is unknown."""
+    meaning_weights: Floats
+    """Each term's vector times the weights of meaning, which splits the score by term."""
 
     def weigh(self, rows: Rows) -> Evidence:
-        values = tf_idf(rows, self.idf, self._block)
-        return Evidence(values * self.weights.take(rows.column), self.intercept)
+        values, amounts = tf_idf(rows, self.idf, self.prefixed)
+        # Unlike a matrix product, einsum adds in one order whatever the number of threads.
+        meanings = (
+            np.einsum("i,ij", amounts[start:end], self.vectors.take(rows.column[start:end], axis=0))
+            for start, end in pairwise(rows.bounds.tolist())
+        )
+        norms = np.array([hypot(*meaning.tolist()) or 1 for meaning in meanings])
+        by_meaning = amounts * self.meaning_weights.take(rows.column) / norms.take(rows.row)
+        return Evidence(values * self.weights.take(rows.column) + by_meaning, self.intercept)
 
-    @cached_property
-    def _block(self) -> Integers:
-        return self.block.astype(np.intp)
 
+def tf_idf(rows: Rows, idf: Floats, prefixed: Bytes) -> tuple[Floats, Floats]:
+    """Each entry's value, and how much of its vector goes into the message's meaning.
 
-def tf_idf(rows: Rows, idf: Floats, block: Integers) -> Floats:
-    values: Floats = (1 + np.log(rows.count)) * idf.take(rows.column)
-    vector = rows.row * BLOCKS + block.take(rows.column)
-    return values / np.sqrt(np.bincount(vector, values * values)).take(vector)
+    A word counts less the later it first appears, since quotes, footers and padding come last.
+    """
+    block = prefixed.take(rows.column)
+    place = np.arange(len(block)) - rows.bounds.take(rows.row)
+    lead = HALFWAY / (HALFWAY + np.where(block, 0, place))
+    values = (1 + np.log(rows.count)) * idf.take(rows.column) * np.sqrt(lead)
+    vector = 2 * rows.row + block
+    values /= np.sqrt(np.bincount(vector, values * values)).take(vector)
+    return values, values * lead

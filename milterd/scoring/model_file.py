@@ -2,11 +2,12 @@
 
 import gzip
 import zlib
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 import numpy as np
 from msgspec import Meta, Struct
+from numpy.typing import NDArray
 
 from milterd.errors import UsageError
 from milterd.scoring.features import Features
@@ -16,7 +17,6 @@ from milterd.scoring.length import Length
 from milterd.scoring.linear import Linear
 from milterd.scoring.logistic import Logistic
 from milterd.scoring.occurrence import Occurrence
-from milterd.scoring.rows import Floats
 
 VERSION = 1
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}\Z"
@@ -38,6 +38,8 @@ class Training(Struct, kw_only=True):
     recall: Share
     false_positive_rate: Share
     quality: dict[str, float]
+    settings: dict[str, float] = {}
+    """The priors that were fitted to the mail."""
     notes: list[str] = []
 
 
@@ -62,7 +64,7 @@ class ModelFile(Struct, kw_only=True, forbid_unknown_fields=True):
             raise ValueError("the fusion does not match the members")
         for member in self.members:
             for field, value in msgspec.structs.asdict(member).items():
-                if isinstance(value, np.ndarray) and value.shape[-1:] != (len(self.terms),):
+                if isinstance(value, np.ndarray) and len(self.terms) not in value.shape:
                     raise ValueError(f"{member.name}.{field} does not match the terms")
 
 
@@ -71,8 +73,9 @@ class _Version(Struct):
 
 
 class _Array(Struct):
+    type: Literal["<f4", "i1"]
     shape: tuple[int, ...]
-    float32: bytes
+    data: bytes
 
 
 def encode(model: ModelFile) -> bytes:
@@ -95,13 +98,14 @@ def decode(data: bytes) -> ModelFile:
         ) from None
 
 
-def _pack(array: Floats) -> _Array:
-    return _Array(array.shape, array.astype("<f4").tobytes())
+def _pack(array: NDArray[Any]) -> _Array:
+    stored: Literal["<f4", "i1"] = "i1" if array.dtype == np.int8 else "<f4"
+    return _Array(stored, array.shape, array.astype(stored).tobytes())
 
 
-def _unpack(_: type, value: Any) -> Floats:
+def _unpack(_: type, value: Any) -> NDArray[Any]:
     packed = msgspec.convert(value, _Array)
-    array = np.frombuffer(packed.float32, "<f4").reshape(packed.shape)
+    array = np.frombuffer(packed.data, packed.type).reshape(packed.shape)
     if not np.isfinite(array).all():
         raise ValueError("an array holds a value that is not finite")
-    return array.astype(np.float64)
+    return array if packed.type == "i1" else array.astype(np.float64)

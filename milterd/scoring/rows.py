@@ -1,5 +1,6 @@
 """What every member of a model reads, and what it answers."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +11,8 @@ Floats = NDArray[np.float64]
 Integers = NDArray[np.intp]
 
 
-class Rows(Struct):
-    """Messages as a sparse table: one entry for each known term of each message, in row order."""
+class Rows(Struct, dict=True):
+    """Messages as a sparse table: an entry for each known term, in order of first appearance."""
 
     row: Integers
     column: Integers
@@ -21,6 +22,11 @@ class Rows(Struct):
 
     def __len__(self) -> int:
         return len(self.length)
+
+    @cached_property
+    def bounds(self) -> Integers:
+        """Where the entries of each message start, and where the last one's end."""
+        return self.row.searchsorted(np.arange(len(self.length) + 1))
 
     def sum(self, entries: Floats) -> Floats:
         """Adds strictly in order, so that no bit of a result depends on the rest of the batch."""
@@ -39,8 +45,8 @@ class Evidence(NamedTuple):
 class Member(Struct, tag_field="kind", dict=True, forbid_unknown_fields=True):
     """A few named arrays and one formula.
 
-    The last axis of an array runs over the model's terms. Wherever there is a pair, other mail
-    comes first and relevant mail second.
+    One axis of each array runs over the model's terms. Wherever there is a pair, other mail comes
+    first and relevant mail second.
     """
 
     @property

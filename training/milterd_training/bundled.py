@@ -37,14 +37,15 @@ _FREE_WORD = re.compile(r"(?<![^\s(\"])[A-Za-z]+(?=[.,;:!?)\"]*(?:\s|\Z))")
 def build(corpora: Path) -> None:
     """CORPORA is the folder that holds enron-topics and spamassassin."""
     enron = read_corpus(_sensitive_mail(corpora / "enron-topics"), [TEXT_ONLY, _spellings])
-    _write(DEFAULT, enron, Options(name="sensitive", prior=0.05))
-    _write(BAYES, enron, Options(name="sensitive-bayes", prior=0.05))
     junk = read_corpus(_spam_mail(corpora / "spamassassin"), [TEXT_ONLY, _spellings])
-    _write(DEFAULT, junk, Options(name="spam"))
+    words = _ordinary_words(enron) | _ordinary_words(junk)
+    _write(DEFAULT, enron, words, Options(name="sensitive", prior=0.05))
+    _write(BAYES, enron, words, Options(name="sensitive-bayes", prior=0.05))
+    _write(DEFAULT, junk, words, Options(name="spam"))
 
 
-def _write(recipe: Recipe, corpus: Corpus, options: Options) -> None:
-    dictionary = partial(_terms_of, _ordinary_words(corpus))
+def _write(recipe: Recipe, corpus: Corpus, words: frozenset[str], options: Options) -> None:
+    dictionary = partial(_ordinary_terms, recipe, words)
     model = fit_model(replace(recipe, features=TEXT_ONLY, dictionary=dictionary), corpus, options)
     (BUNDLED_FOLDER / f"{model.name}.model").write_bytes(model_file.encode(model))
     print(model.name, f"{len(model.terms)} terms", model.training)
@@ -83,9 +84,11 @@ def _ordinary_words(corpus: Corpus) -> frozenset[str]:
     )
 
 
-def _terms_of(words: frozenset[str], table: Table, labels: Flags) -> Integers:
+def _ordinary_terms(recipe: Recipe, words: frozenset[str], table: Table, labels: Flags) -> Integers:
     ordinary = np.array([term.rpartition(":")[2] in words for term in table.terms])
-    return np.flatnonzero(ordinary & (table.holders() >= LEAST_THREADS))
+    # Whose subject holds a word is as private as the word is rare there.
+    common = table.words() | (table.holders() >= LEAST_THREADS)
+    return np.intersect1d(recipe.dictionary(table, labels), np.flatnonzero(ordinary & common))
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from math import log
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 from scipy.special import logit
 from threadpoolctl import threadpool_limits
 
@@ -22,12 +23,14 @@ from milterd_training.calibration import fit_fusion, fuse
 from milterd_training.corpus import Corpus
 from milterd_training.fingerprints import fingerprints
 from milterd_training.folds import FOLDS, assign_folds
-from milterd_training.recipe import Panel, Recipe
+from milterd_training.recipe import Panel, Recipe, Trial
 from milterd_training.table import Flags, Table
 
 FITS = FOLDS + 1
 """Members are fitted once for each fold and once on everything."""
 ROUGH_BELOW = 30
+TRIAL_EXAMPLES = 4000
+"""Of each class: more would not change the settings."""
 
 
 class Options(Struct, frozen=True, kw_only=True):
@@ -54,6 +57,7 @@ class Fitted(Struct):
     threshold: float
     held_out: Floats
     """For each training message, the factor from members and a fusion that had not seen it."""
+    settings: dict[str, float]
     notes: list[str]
 
     def __call__(self, corpus: Corpus) -> Floats:
@@ -69,6 +73,8 @@ def fit(
     """With its recipe bound, this is a `Method`."""
     table, labels = corpus.tables[recipe.features], corpus.labels
     folds, notes = _folds(corpus, options.seed)
+    with threadpool_limits(1):
+        recipe, settings = recipe.tuned(_trial(table, labels, folds))
     opinions = np.empty((len(corpus), len(recipe.ingredients)))
     # The last task holds nothing out, and its members are the ones that are kept.
     tests = [folds == fold for fold in range(FITS)]
@@ -85,7 +91,7 @@ def fit(
         fusion = fit_fusion(opinions, labels, recipe.ingredients)
     even_odds = -logit(labels.mean())
     threshold = min(even_odds, quality.score_at_recall(labels, held_out, options.recall))
-    return Fitted(panel, fusion, float(threshold), held_out, notes)
+    return Fitted(panel, fusion, float(threshold), held_out, settings, notes)
 
 
 def fit_model(
@@ -94,10 +100,11 @@ def fit_model(
     options: Options,
     advance: Callable[[int], object] = lambda fits: None,
 ) -> ModelFile:
-    fitted = fit(recipe, corpus, options, advance)
+    table = corpus.tables[recipe.features].including(recipe.further_terms())
+    fitted = fit(recipe, replace(corpus, tables={recipe.features: table}), options, advance)
     labels = corpus.labels
     flagged = fitted.held_out >= fitted.threshold
-    known = corpus.tables[recipe.features].keep(fitted.panel.columns)
+    known = table.keep(fitted.panel.columns)
     figures = quality.measure(labels, fitted.held_out + logit(labels.mean()))
     return ModelFile(
         name=options.name,
@@ -114,6 +121,7 @@ def fit_model(
             recall=float(flagged[labels].mean()),
             false_positive_rate=float(flagged[~labels].mean()),
             quality={name: round(value, 6) for name, value in figures.items()},
+            settings={name: round(value, 2) for name, value in fitted.settings.items()},
             notes=fitted.notes,
         ),
         features=recipe.features,
@@ -130,6 +138,19 @@ def _fit_without(recipe: Recipe, table: Table, labels: Flags, test: Flags) -> tu
         panel = recipe.fit_members(table.take(~test), labels[~test])
     nothing = np.empty((0, len(recipe.ingredients)))
     return panel, panel.opinions(table.take(test)) if test.any() else nothing
+
+
+def _trial(table: Table, labels: Flags, folds: Integers) -> Trial:
+    """Three folds against two, or every other message if that would leave a part one class."""
+    wanted = np.zeros(len(labels), bool)
+    for side in (labels, ~labels):
+        wanted[np.flatnonzero(side)[:TRIAL_EXAMPLES]] = True
+    test = folds % 2 == 1
+    parts = wanted & ~test, wanted & test
+    if not all(0 < labels[part].sum() < part.sum() for part in parts):
+        test = np.where(labels, labels.cumsum(), (~labels).cumsum()) % 2 == 0
+    training, test = wanted & ~test, wanted & test
+    return Trial(table.take(training), labels[training], table.take(test), labels[test])
 
 
 def _folds(corpus: Corpus, seed: int) -> tuple[Integers, list[str]]:

@@ -47,9 +47,9 @@ def group(keys: Sequence[Iterable[Hashable]], wording: Table) -> Integers:
 
 def _near_copies(wording: Table) -> Iterator[Integers]:
     """MinHash: messages that agree on one band of hashes are compared on all of them."""
-    worded = np.flatnonzero(np.diff(wording.counts.indptr))
-    starts = wording.counts.indptr[worded]
-    columns = wording.counts.indices.astype(np.intp)
+    worded = np.flatnonzero(np.diff(wording.entries.indptr))
+    starts = wording.entries.indptr[worded]
+    columns = wording.entries.indices.astype(np.intp)
     checksums = np.array([crc32(term.encode()) for term in wording.terms], np.uint64)
     multipliers = np.random.default_rng(0).integers(
         1 << 64, size=BANDS * HASHES_PER_BAND, dtype="u8"

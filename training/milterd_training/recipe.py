@@ -1,9 +1,12 @@
 """What a method is, and the kind of method that can become a model file."""
 
 from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from milterd.scoring.features import Features
 from milterd.scoring.fusion import damped
@@ -18,13 +21,24 @@ Method = Callable[[Corpus], Scorer]
 """Learns from part of a corpus to score any other part."""
 
 
+class Trial(NamedTuple):
+    """Two parts of the training mail that share no thread."""
+
+    training: Table
+    training_labels: Flags
+    test: Table
+    test_labels: Flags
+
+
 class Ingredient(Struct, frozen=True):
     """One member of a model, and its part in the fusion."""
 
     fit: Callable[[Table, Flags], AnyMember]
     weight: float = 1.0
-    """What the fusion falls back on when labels are few."""
+    """Its weight relative to the others, until there are labels enough to say otherwise."""
     damping: float = 0.0
+    tune: Callable[[Trial], dict[str, float]] | None = None
+    """Chooses keyword arguments for `fit`."""
 
 
 def seen_terms(table: Table, labels: Flags) -> Integers:
@@ -39,6 +53,19 @@ class Recipe(Struct, frozen=True):
     ingredients: tuple[Ingredient, ...]
     dictionary: Callable[[Table, Flags], Integers] = seen_terms
     """Chooses the columns that the members get to see."""
+    further_terms: Callable[[], list[str]] = list
+    """Offered to the dictionary of a model file, whether or not the mail holds them."""
+
+    def tuned(self, trial: Trial) -> tuple["Recipe", dict[str, float]]:
+        """Also gives the settings that were chosen, by name."""
+        columns = self.dictionary(trial.training, trial.training_labels)
+        trial = trial._replace(training=trial.training.keep(columns), test=trial.test.keep(columns))
+        ingredients, chosen = [], {}
+        for each in self.ingredients:
+            settings = each.tune(trial) if each.tune else {}
+            ingredients.append(replace(each, fit=partial(each.fit, **settings)))
+            chosen |= settings
+        return replace(self, ingredients=tuple(ingredients)), chosen
 
     def fit_members(self, table: Table, labels: Flags) -> "Panel":
         columns = self.dictionary(table, labels)

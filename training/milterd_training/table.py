@@ -1,6 +1,7 @@
 """Term counts of many messages, in the shape that estimators and model members both read."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -17,18 +18,21 @@ Selection = Integers | Flags | slice
 ROWS_AT_ONCE = 2000
 
 
-class Table(Struct):
+class Table(Struct, dict=True):
     terms: NDArray[np.object_]
-    counts: Any
-    """A `csr_array` with a row for each message and a column for each term."""
+    entries: Any
+    """Like `counts`, but each row is in order of first appearance, which members may read.
+
+    Many of scipy's operations sort a matrix in place, so give them `counts` instead.
+    """
     lengths: Integers
     """Words in each message, whether or not they have a column."""
 
     @classmethod
     def from_rows(cls, rows: Rows, terms: Sequence[str]) -> Self:
-        places = rows.row.astype(np.int32), rows.column.astype(np.int32)
-        counts = sparse.csr_array((rows.count.astype(np.int32), places), (len(rows), len(terms)))
-        return cls(np.array(terms, dtype=object), counts, rows.length)
+        arrays = tuple(array.astype(np.int32) for array in (rows.count, rows.column, rows.bounds))
+        entries = sparse.csr_array(arrays, (len(rows), len(terms)))
+        return cls(np.array(terms, dtype=object), entries, rows.length)
 
     @classmethod
     def from_mappings(cls, messages: Sequence[Mapping[str, int]]) -> Self:
@@ -50,19 +54,34 @@ class Table(Struct):
         parts = []
         for table in tables:
             columns = np.fromiter(map(column_of.get, table.terms), np.int32, len(table.terms))
-            arrays = table.counts.data, columns[table.counts.indices], table.counts.indptr
-            parts.append(sparse.csr_array(arrays, (len(table), len(terms))).sorted_indices())
+            arrays = table.entries.data, columns[table.entries.indices], table.entries.indptr
+            parts.append(sparse.csr_array(arrays, (len(table), len(terms))))
         lengths = np.concatenate([table.lengths for table in tables])
         return cls(np.array(terms, dtype=object), sparse.vstack(parts, "csr"), lengths)
 
     def __len__(self) -> int:
         return len(self.lengths)
 
+    @cached_property
+    def counts(self) -> Any:
+        """A `csr_array` with a row for each message and a column for each term."""
+        return self.entries.sorted_indices()
+
+    def presence(self) -> "Table":
+        """The same table with every count at 1."""
+        entries = self.entries.copy()
+        entries.data[:] = 1
+        return Table(self.terms, entries, self.lengths)
+
+    def including(self, terms: Sequence[str]) -> "Table":
+        """Adds an empty column for each of these terms that has none."""
+        return Table.stack([self, Table.from_mappings([dict.fromkeys(terms, 1)]).take(slice(0))])
+
     def take(self, messages: Selection) -> "Table":
-        return Table(self.terms, self.counts[messages], self.lengths[messages])
+        return Table(self.terms, self.entries[messages], self.lengths[messages])
 
     def keep(self, columns: Selection) -> "Table":
-        return Table(self.terms[columns], self.counts[:, columns], self.lengths)
+        return Table(self.terms[columns], self.entries[:, columns], self.lengths)
 
     def words(self) -> Flags:
         """Which columns are words of the text, as against header terms."""
@@ -70,12 +89,12 @@ class Table(Struct):
 
     def holders(self) -> Integers:
         """How many messages hold each term."""
-        return np.bincount(self.counts.indices, minlength=len(self.terms))
+        return np.bincount(self.entries.indices, minlength=len(self.terms))
 
     def batches(self) -> Iterator[Rows]:
         """The rows as a model reads them, few enough at a time to stay in the processor's cache."""
         for start in range(0, len(self), ROWS_AT_ONCE):
             part = self.take(slice(start, start + ROWS_AT_ONCE))
-            row = np.arange(len(part)).repeat(np.diff(part.counts.indptr))
-            column, count = part.counts.indices.astype(np.intp), part.counts.data.astype(np.intp)
+            row = np.arange(len(part)).repeat(np.diff(part.entries.indptr))
+            column, count = part.entries.indices.astype(np.intp), part.entries.data.astype(np.intp)
             yield Rows(row, column, count, part.lengths)

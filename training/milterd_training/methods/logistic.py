@@ -1,23 +1,86 @@
-"""Fits the logistic member."""
+"""Fits the logistic member, as boldly as the question allows.
+
+On a hard question, such as a subtle topic, headers and telling words are mostly coincidence and
+the weights must be held back. On an easy one, such as spam, the same things settle the last few
+cases. So one number, `ease`, is measured on held-out threads and sets all of these.
+"""
 
 import numpy as np
 from scipy import sparse
+from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+from sklearn.preprocessing import normalize
 
 from milterd.scoring.logistic import Logistic, tf_idf
+from milterd.scoring.rows import Floats
+from milterd_training.lexicon import vectors_of
+from milterd_training.recipe import Trial
 from milterd_training.table import Flags, Table
 
+# Each at an ease of 0 and of 1.
+ERROR = 0.1, 0.005
+"""1 − AUC."""
+WEIGHT_VARIANCE = 2.0, 100.0
+PREFIXED_SCALE = 0.3, 1.0
 
-def fit_logistic(table: Table, labels: Flags) -> Logistic:
+
+def fit_logistic(table: Table, labels: Flags, ease: float = 0.0) -> Logistic:
     idf = 1 + np.log((1 + len(table)) / (1 + table.holders()))
-    block = (~table.words()).astype(np.intp)
-    scale = np.where(block, 0.5, 1)
-    values = np.concatenate([tf_idf(rows, idf, block) for rows in table.batches()])
-    counts = table.counts
-    arrays = values * scale[counts.indices], counts.indices, counts.indptr
+    idf *= (1 + _contrast(table, labels)) ** ease
+    prefixed = (~table.words()).astype(np.int8)
+    scale = np.where(prefixed, _between(PREFIXED_SCALE, ease), 1)
+    vectors = vectors_of(table.terms)
+
+    parts, directions = [], vectors.astype(float)
+    for rows in table.batches():
+        values, amounts = tf_idf(rows, idf, prefixed)
+        places = rows.column.astype(np.int32), rows.bounds.astype(np.int32)
+        shape = len(rows), len(table.terms)
+        terms = sparse.csr_array((values * scale[rows.column], *places), shape)
+        meaning = normalize(sparse.csr_array((amounts, *places), shape) @ directions)
+        parts.append(sparse.hstack([terms, sparse.csr_array(meaning)], "csr"))
+    inputs = sparse.vstack(parts, "csr")
+    del parts
+
+    # The classes are weighted halfway to balance, which leaves half the log prior odds in the fit.
+    share = labels.mean()
     estimator = LogisticRegression(
-        C=3, class_weight="balanced", solver="liblinear", dual=True, random_state=0, max_iter=1000
-    ).fit(sparse.csr_array(arrays, counts.shape), labels)
+        C=_between(WEIGHT_VARIANCE, ease),
+        class_weight={False: (2 - 2 * share) ** -0.5, True: (2 * share) ** -0.5},
+        solver="liblinear",
+        dual=True,
+        tol=0.1,
+        max_iter=1000,
+        random_state=0,
+    ).fit(inputs, labels)
+    weights, direction = np.split(estimator.coef_[0], [len(table.terms)])
     return Logistic(
-        estimator.coef_[0] * scale, float(estimator.intercept_[0]), idf, block.astype(float)
+        intercept=float(estimator.intercept_[0] - logit(share) / 2),
+        idf=idf,
+        prefixed=prefixed,
+        weights=weights * scale,
+        vectors=vectors,
+        meaning_weights=directions @ direction,
     )
+
+
+def tune_logistic(trial: Trial) -> dict[str, float]:
+    cautious = fit_logistic(trial.training, trial.training_labels)
+    scores = np.concatenate([cautious.log_bayes_factors(rows) for rows in trial.test.batches()])
+    # A few right answers prove little, so one example of the smaller class counts as misplaced.
+    error = 1 - roc_auc_score(trial.test_labels, scores) + 1 / np.bincount(trial.test_labels).min()
+    hard, easy = ERROR
+    return {"ease": float(np.clip(np.log(error / hard) / np.log(easy / hard), 0, 1))}
+
+
+def _between(ends: tuple[float, float], ease: float) -> float:
+    return float(ends[0] * (ends[1] / ends[0]) ** ease)
+
+
+def _contrast(table: Table, labels: Flags) -> Floats:
+    """How differently the classes use each term, as an absolute log ratio."""
+    holders = np.array([~labels, labels], float) @ table.presence().entries
+    seen = holders.any(axis=0)
+    other, relevant = normalize(holders + 0.5 * seen, "l1")
+    return np.abs(np.log(np.divide(relevant, other, out=np.ones(len(seen)), where=seen)))

@@ -1,0 +1,25 @@
+"""Common English words, each with a small vector of its meaning. distil_lexicon.py makes the file."""
+
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@cache
+def _load() -> tuple[dict[str, int], NDArray[np.int8]]:
+    with np.load(Path(__file__).with_name("lexicon.npz")) as file:
+        row_of = {word.decode(): row for row, word in enumerate(file["words"].tolist())}
+        return row_of, np.pad(file["vectors"], ((0, 1), (0, 0)))
+
+
+def english_words() -> list[str]:
+    return list(_load()[0])
+
+
+def vectors_of(terms: Iterable[str]) -> NDArray[np.int8]:
+    """A row for each term, zero for those that the lexicon lacks."""
+    row_of, vectors = _load()
+    return vectors[[row_of.get(term, -1) for term in terms]]
