@@ -73,20 +73,28 @@ def time_pages(store: Path) -> None:
                     page = reply.read().decode()
                 return 1000 * (time.perf_counter() - began), page
 
-            fetch(link, b"reviewer=benchmark")
+            def report(name: str, addresses: list[str], form: bytes | None = None) -> None:
+                before = cpu_milliseconds(server.pid)
+                times, pages = zip(*(fetch(address, form) for address in addresses), strict=True)
+                cpu = (cpu_milliseconds(server.pid) - before) / len(addresses)
+                matches = re.search('id="total">([^<]*)', pages[0])[1]
+                print(f"  {name:30}{median(times):6.0f} ms, at worst{max(times):5.0f};", end="")
+                print(f"{cpu:5.0f} CPU ms; {matches} match", flush=True)
+
+            page = fetch(link, b"reviewer=benchmark")[1]
             for name, query in PAGES.items():
-                runs = [fetch(f"{site}/?{urlencode(query)}") for _ in range(REPEATS)]
-                matches = re.search('id="total">([^<]*)', runs[0][1])[1]
-                report(name, [milliseconds for milliseconds, _ in runs], f"{matches} match")
-            ids = re.findall(r'data-id="(\d+)"', fetch(site)[1])[:REPEATS]
-            times = [fetch(f"{site}/message/{id}", b"action=relevant")[0] for id in ids]
-            report("label, and show the next", times)
+                report(name, [f"{site}/?{urlencode(query)}"] * REPEATS)
+            ids = re.findall(r'data-id="(\d+)"', page)[:REPEATS]
+            report(
+                "label, and show the next", [f"{site}/message/{n}" for n in ids], b"action=relevant"
+            )
         finally:
             server.terminate()
 
 
-def report(name: str, times: list[float], remark: str = "") -> None:
-    print(f"  {name:30}{median(times):6.0f} ms, at worst{max(times):5.0f}  {remark}", flush=True)
+def cpu_milliseconds(pid: int) -> float:
+    user, system = Path(f"/proc/{pid}/stat").read_text().split()[13:15]
+    return 1000 * (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 def main() -> None:

@@ -53,7 +53,8 @@ def _entry(capture: Capture, raw: bytes, mail: Mail) -> Entry:
     message_id = headers.get("message-id")[:_SHOWN] or None
     ancestor = _MESSAGE_ID.search(headers.get("references") + headers.get("in-reply-to"))
     date = date_of(capture, headers)
-    addresses = {address.lower() for address in everyone_in(arrival, headers, arrival.journal)}
+    journal = arrival.journal or mail.journal
+    addresses = {address.lower() for address in everyone_in(arrival, headers, journal)}
     return Entry(
         key=_key(text_key, people, headers.date or message_id, files),
         text_key=text_key,

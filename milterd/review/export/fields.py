@@ -29,8 +29,8 @@ MAIL: Fields = {
 }
 OPINIONS: Fields = {
     "Label": lambda d: d.label,
-    "Verdict": lambda d: d.capture.score.verdict if d.capture.score else "unscored",
-    "Probability": lambda d: d.capture.score.probability if d.capture.score else None,
-    "Log10BayesFactor": lambda d: d.capture.score.log10_bayes_factor if d.capture.score else None,
-    "ModelSHA256": lambda d: d.capture.score.model_sha256 if d.capture.score else None,
+    "Verdict": lambda d: d.score.verdict if d.score else None,
+    "Probability": lambda d: d.score.probability if d.score else None,
+    "Log10BayesFactor": lambda d: d.score.log10_bayes_factor if d.score else None,
+    "ModelSHA256": lambda d: d.score.model_sha256 if d.score else None,
 }

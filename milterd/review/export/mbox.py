@@ -32,6 +32,5 @@ def _bare(native: bytes) -> bytes:
 
 
 def _tagged(document: Document) -> bytes:
-    capture = document.capture
-    tags = tags_for(capture.score, capture.id) if capture.score else []
+    tags = tags_for(document.score, document.capture.id) if document.score else []
     return tagged_copy(document.native, [*tags, ("X-Relevance-Label", document.label or "none")])

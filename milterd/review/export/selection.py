@@ -16,6 +16,7 @@ from milterd.mail.reader import as_sent
 from milterd.review.index import Index
 from milterd.review.queries import Filters
 from milterd.store import Capture
+from milterd.store.records import Score
 from milterd.tags import PREFIX, tagged_copy
 
 _TAG = re.compile(rb"(?i)\n" + PREFIX.encode())
@@ -29,6 +30,12 @@ class Document(Struct):
     native: bytes
     duplicate_key: str
     label: str | None
+    is_sampled: bool
+    """It is in an open validation's sample, whose scores no one may see."""
+
+    @property
+    def score(self) -> Score | None:
+        return None if self.is_sampled else self.capture.score
 
 
 @dataclass
@@ -53,8 +60,8 @@ class Selection:
     def documents(self, *, with_refused: bool = False) -> Iterator[Document]:
         """Every copy, by date: an order by rank would give the scores away."""
         self.index.complete()
-        key_of = "(SELECT key FROM details WHERE id = item)"
-        for id, aside, label, key in self._matches(f"copies.id, aside, label, {key_of}"):
+        columns = "copies.id, aside, label, place, (SELECT key FROM details WHERE id = item)"
+        for id, aside, label, place, key in self._matches(columns):
             if not (capture := self.index.store.capture(id)):
                 break  # Only a purge removes mail, and it is reported below.
             if aside or (capture.arrival.refused and not with_refused):
@@ -63,7 +70,9 @@ class Selection:
             number = f"{self.prefix}{self.first_number + self.counts['exported']:07}"
             self.counts["exported"] += 1
             native = b"" if capture.arrival.refused else self._native(capture)
-            yield Document(number, capture, read_headers(native), native, key, label)
+            yield Document(
+                number, capture, read_headers(native), native, key, label, place is not None
+            )
         self.index.refuse_if_purged()
 
     def _matches(self, columns: str) -> Iterator[Row]:

@@ -99,7 +99,7 @@ def draw() -> ResponseReturnValue:
     if g.worker.is_retraining:
         raise MilterdError("the model is being retrained; draw once that has ended")
     seed = request.form.get("seed", "").strip()
-    validation.draw(g.index, session["reviewer"], _aim(), seed=seed)
+    validation.draw(g.index, session["reviewer"], _aim(), request.form.get("size", type=int), seed)
     return redirect("/?queue=sample", 303)
 
 

@@ -1,12 +1,16 @@
 """Puts scores, names and text into the form in which the page shows them."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Collection
 from email.utils import parseaddr
 from typing import Any
 
 from milterd.scoring import word_spans
 from milterd.store.records import Score
+
+# A word as common as "the" can be telling, and would drown the page.
+MARKS_A_WORD = 3
 
 
 def percent(probability: float) -> str:
@@ -40,8 +44,13 @@ def highlighted(
     text: str, words: dict[str, dict[str, float]], searched: Collection[str]
 ) -> list[tuple[str, str]]:
     """The text in pieces, each with its mark: `for`, `against`, `found` or none."""
-    sides = {term.rpartition(":")[2]: side for side, terms in words.items() for term in terms}
-    marks = [(a, b, sides[word]) for a, b, word in word_spans(text) if word in sides]
+    sides = {t.removeprefix("subject:"): side for side, terms in words.items() for t in terms}
+    seen: Counter[str] = Counter()
+    marks = []
+    for start, end, word in word_spans(text):
+        seen[word] += 1
+        if word in sides and seen[word] <= MARKS_A_WORD:
+            marks.append((start, end, sides[word]))
     if searched:
         pattern = "|".join(map(_pattern, searched))
         marks[:0] = [(*hit.span(), "found") for hit in re.finditer(pattern, text, re.IGNORECASE)]

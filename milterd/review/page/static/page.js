@@ -3,13 +3,18 @@
 let isLeaving = false;
 
 addEventListener("keydown", (event) => {
-  if (event.key === "Escape") document.querySelector("article")?.focus();
+  if (event.key === "Escape") {
+    isLeaving = false;
+    event.target.blur();
+    document.querySelector("article")?.focus();
+  }
   const isTyping = event.target.matches("input, select");
   // A key that is held down, or pressed early, would label mail that no one has seen.
   if (isTyping || isLeaving || event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
   const control = document.querySelector(`[data-key="${CSS.escape(event.key.toLowerCase())}"]`);
   if (!control) return;
   event.preventDefault();
+  isLeaving = control.matches("a");
   if (control.matches("input")) control.select();
   else control.click();
 });

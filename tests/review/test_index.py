@@ -1,0 +1,140 @@
+import stat
+from contextlib import suppress
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from milterd.errors import UsageError
+from milterd.pipeline.rescore import rescore
+from milterd.review import index as index_module
+from milterd.review import queries
+from milterd.review.index import Index, PurgedError
+from milterd.scoring import load_model
+from milterd.store.records import Label
+from tests.support.mail import HARMLESS, SENSITIVE, compose, letter
+
+DATE = "Mon, 02 Mar 2026 23:30:00 -0200"
+
+
+def with_picture(content):
+    message = compose(Date=DATE)
+    message.add_attachment(content, "image", "png", filename="scan.png")
+    return message.as_bytes()
+
+
+def test_the_queue_is_ranked_and_follows_new_mail_scores_and_labels(case):
+    dull, telling = case.add(letter()), case.add(letter(body=SENSITIVE))
+    assert case.queue("ranked") == [telling, dull]
+    later = case.add(letter("Later"))
+    case.store.append(Label("relevant", "tester"), about=telling)
+    list(rescore(case.store, load_model("spam")))
+    assert set(case.queue("ranked")) == {dull, later}
+    with case.index() as index:
+        assert queries.item_of(index, dull)["rank"] == case.store.capture(dull).score.probability
+
+
+def test_duplicates_fold_and_share_a_label(case):
+    first = case.add(letter(Date=DATE, Message_ID="<1@x>"), custodian="north")
+    second = case.add(letter(Date=DATE, Message_ID="<2@x>"), custodian="south")
+    assert case.queue() == case.queue(custodian="South") == [first]
+    case.label("relevant", first)
+    assert case.store.capture(second).label.value == "relevant"
+    case.add(letter(Date=DATE))
+    assert case.queue("ranked") == []
+
+
+def test_mail_that_only_looks_alike_does_not_fold(case):
+    raws = [letter(Date=DATE), letter(), letter(Date=DATE, To="c@example.test")]
+    ids = [case.add(raw) for raw in [*raws, with_picture(b"one"), with_picture(b"two")]]
+    assert sorted(case.queue()) == ids
+
+
+def test_unscored_and_partly_read_mail_has_its_own_queue(case):
+    whole, partly = case.add(letter()), case.add(with_picture(b"scan"))
+    wordless, refused = case.add(letter("", "")), case.add(b"huge", refused=True)
+    assert case.queue("unscored") == [partly, wordless, refused]
+    assert set(case.queue("ranked")) == {whole, partly}
+
+
+def test_searches_and_filters(case):
+    gas = case.add(
+        letter("Gas", "Natural gas for the café, 4711", From="Ann Lee <ann@north.test>", Date=DATE)
+    )
+    oil = case.add(letter("Oil", "Gas is natural. 天然气价格", From="joann@north.test"))
+    blind = case.add(letter("Tea", SENSITIVE), recipients=["hidden@south.test"])
+    case.label("undecided", oil)
+    for filters, expected in [
+        ({"search": "natural gas"}, {gas, oil}),
+        ({"search": '"natural gas"'}, {gas}),
+        ({"search": "CAFE 4711"}, {gas}),
+        ({"search": "natur* -oil"}, {gas}),
+        ({"search": "-gas"}, {blind}),
+        ({"search": "oil OR tea"}, {oil, blind}),
+        ({"search": "价格"}, {oil}),
+        ({"search": "text:gas"}, set()),
+        ({"person": "ANN@north.test"}, {gas}),
+        ({"person": "@north.test"}, {gas, oil}),
+        ({"person": "ann lee"}, {gas}),
+        ({"person": "hidden@south.test"}, {blind}),
+        ({"since": "2026-03-03", "before": "4 March 2026"}, {gas}),
+        ({"before": "2026-03-03"}, set()),
+        ({"label": "undecided"}, {oil}),
+        ({"label": "none", "verdict": "relevant", "search": "tea"}, {blind}),
+    ]:
+        assert set(case.queue(**filters)) == expected, filters
+
+
+def test_no_text_breaks_a_query(case):
+    case.add(letter())
+    texts = st.lists(st.sampled_from([*"\"'*-:^(){}+, \0é字a", " OR ", " NOT ", "NEAR("]))
+
+    with case.index() as index:
+
+        @given(texts.map("".join) | st.text())
+        def check(text):
+            for name in queries.Filters.__struct_fields__:
+                with suppress(UsageError):
+                    queries.listing(index, "all", queries.Filters(**{name: text}))
+
+        check()
+
+
+def test_a_thread_follows_references_and_subjects(case):
+    first = case.add(letter("Plan", Message_ID="<1@x>"))
+    renamed = case.add(letter("Other", References="<1@x>"))
+    reply = case.add(letter("RE: Fw: plan"))
+    case.add(letter("Unrelated"))
+    with case.index() as index:
+        thread = queries.thread_of(index, queries.item_of(index, first))
+    assert [row["id"] for row in thread] == [first, renamed, reply]
+
+
+def traces(case, word):
+    return [path for path in case.folder.rglob("*") if path.is_file() and word in path.read_bytes()]
+
+
+def test_a_purge_while_the_index_is_built_leaves_no_trace(case, monkeypatch):
+    gone, kept = case.add(letter(body=f"zanzibar {HARMLESS}")), case.add(letter())
+    read_entries = index_module.read_entries
+
+    def read_then_purge(messages):
+        case.purge(gone)
+        return read_entries(messages)
+
+    with monkeypatch.context() as patch, Index(case.store) as index:
+        patch.setattr(index_module, "read_entries", read_then_purge)
+        with pytest.raises(PurgedError):
+            index.complete()
+    assert case.queue() == [kept]
+    assert not traces(case, b"zanzibar")
+
+
+@pytest.mark.parametrize(("folder_mode", "file_mode"), [(0o700, 0o600), (0o2770, 0o660)])
+def test_the_index_is_as_closed_as_its_store(case, folder_mode, file_mode):
+    case.folder.chmod(folder_mode)
+    case.add(letter())
+    with case.index():
+        derived = case.store.derived_folder
+        assert stat.S_IMODE(derived.stat().st_mode) == folder_mode
+        assert {stat.S_IMODE(file.stat().st_mode) for file in derived.iterdir()} == {file_mode}
