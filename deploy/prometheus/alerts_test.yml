@@ -195,11 +195,11 @@ tests:
     interval: 5m
     input_series:
       - series: 'milterd_last_verified_timestamp_seconds'
-        values: 3600x480
+        values: -126000x40 # 35 hours before the test starts
     alert_rule_test:
-      - {alertname: MilterdVerificationStale, eval_time: 30h}
+      - {alertname: MilterdVerificationStale, eval_time: 90m}
       - alertname: MilterdVerificationStale
-        eval_time: 39h
+        eval_time: 3h
         exp_alerts:
           - exp_labels: {severity: warning}
             exp_annotations:
@@ -209,33 +209,33 @@ tests:
     interval: 5m
     input_series:
       - series: 'milterd_messages_total{instance="high", verdict="relevant"}'
-        values: 0+30x120
+        values: 0+30x90
       - series: 'milterd_messages_total{instance="high", verdict="not-relevant"}'
-        values: 0+70x120
+        values: 0+70x90
       - series: 'milterd_expected_flagged_ratio{instance="high"}'
-        values: 0.1x120
+        values: 0.1x90
       - series: 'milterd_messages_total{instance="low", verdict="relevant"}'
-        values: 0+2x120
+        values: 0+2x90
       - series: 'milterd_messages_total{instance="low", verdict="not-relevant"}'
-        values: 0+98x120
+        values: 0+98x90
       - series: 'milterd_expected_flagged_ratio{instance="low"}'
-        values: 0.1x120
+        values: 0.1x90
       - series: 'milterd_messages_total{instance="usual", verdict="relevant"}'
-        values: 0+12x120
+        values: 0+12x90
       - series: 'milterd_messages_total{instance="usual", verdict="not-relevant"}'
-        values: 0+88x120
+        values: 0+88x90
       - series: 'milterd_expected_flagged_ratio{instance="usual"}'
-        values: 0.1x120
+        values: 0.1x90
       - series: 'milterd_messages_total{instance="idle", verdict="relevant"}'
-        values: 0+0.1x120
+        values: 0+0.1x90
       - series: 'milterd_messages_total{instance="idle", verdict="not-relevant"}'
-        values: 0+0x120
+        values: 0+0x90
       - series: 'milterd_expected_flagged_ratio{instance="idle"}'
-        values: 0.1x120
+        values: 0.1x90
     alert_rule_test:
       - {alertname: MilterdFlaggedShareDrift, eval_time: 3h}
       - alertname: MilterdFlaggedShareDrift
-        eval_time: 9h
+        eval_time: 7h
         exp_alerts:
           - exp_labels: {severity: warning, instance: high}
             exp_annotations:

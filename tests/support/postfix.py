@@ -1,5 +1,6 @@
 """A private Postfix on loopback. It has no SMTP client and no DNS, so nothing can leave it."""
 
+import os
 import pwd
 import shutil
 import smtplib
@@ -37,7 +38,8 @@ class Postfix:
 
     def __init__(self, folder, milter, chroot=False, **overrides):
         self.folder, self.port = Path(folder), free_port()
-        self.config, self.queue = self.folder / "etc", self.folder / "queue"
+        self.config = self.folder / "etc"
+        self.queue = Path(overrides.get("queue_directory", self.folder / "queue"))
         self.delivered = self.folder / "mail" / "all"
         for name, owner in (("etc", 0), ("queue", 0), ("data", "postfix"), ("mail", "nobody")):
             (self.folder / name).mkdir(parents=True, exist_ok=True)
@@ -78,8 +80,7 @@ class Postfix:
         (self.config / "master.cf").write_text(services)
 
     def __enter__(self):
-        # Postfix waits for configuration files that have only just changed.
-        subprocess.run(["touch", "-d", "1 minute ago", *self.config.iterdir()], check=True)
+        self.backdate()
         self._control("start")
         return self
 
@@ -89,6 +90,24 @@ class Postfix:
     def _control(self, verb):
         done = subprocess.run(["postfix", "-c", self.config, verb], capture_output=True, text=True)
         assert done.returncode == 0, done.stderr + self.log
+
+    def backdate(self):
+        """Postfix waits for configuration files that have only just changed."""
+        subprocess.run(["touch", "-d", "1 minute ago", *self.config.iterdir()], check=True)
+
+    def configure(self, *arguments):
+        """Runs postconf, as in `configure("-e", "biff = no")`."""
+        self.backdate()
+        subprocess.run(["postconf", "-c", self.config, *arguments], check=True)
+        self.backdate()
+
+    def flush(self):
+        subprocess.run(["postqueue", "-c", self.config, "-f"], check=True)
+
+    def queued(self):
+        queues = ("maildrop", "incoming", "active", "deferred")
+        # os.walk, since it does not mind files and folders that vanish on the way.
+        return sum(len(files) for name in queues for *_, files in os.walk(self.queue / name))
 
     @property
     def log(self):

@@ -1,0 +1,173 @@
+"""Mail through real Postfix while milterd is disturbed: python -m benchmarks.soak [MESSAGES]
+
+In the first half, models are swapped, workers killed, and the milter restarted and killed. In the
+second, only models are swapped, so that the same processes live long enough to show a leak.
+Run it as root.
+"""
+
+import os
+import random
+import signal
+import smtplib
+import sys
+import tempfile
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import cycle
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks.measure import memory_mb
+from milterd.files import replacing
+from milterd.scoring.model import BUNDLED_FOLDER
+from milterd.store import Store
+from tests.documents.samples import docx
+from tests.support.commands import milterd
+from tests.support.daemons import Milter, wait_until
+from tests.support.mail import SENSITIVE, compose
+from tests.support.postfix import Postfix
+
+SENDERS = 8
+ATTACHMENT = docx(SENSITIVE)
+
+
+class Result(NamedTuple):
+    accepted: int
+    deferrals: int
+    missing: int
+    captured_again: int
+    disturbances: Counter
+    models: int
+    memory: list[tuple[int, float]]
+    """Messages accepted so far and megabytes, through the second half."""
+
+
+def message(number):
+    """New words in each, so that a cache without a limit would grow."""
+    words = random.Random(number).randbytes(1500).hex(" ", 4)
+    mail = compose(f"Number {number}", f"{SENSITIVE}\n{words}")
+    if number % 50 == 0:
+        mail.add_attachment(ATTACHMENT, "application", "octet-stream", filename="notes.docx")
+        mail.set_boundary("boundary")
+    return mail.as_bytes().replace(b"\n", b"\r\n")
+
+
+class Soak:
+    def __init__(self, folder):
+        self.folder, self.model = folder, folder / "current.model"
+        self._models = cycle(sorted(BUNDLED_FOLDER.glob("*.model")))
+        self.accepted, self.deferred, self.done = [], [], Counter()
+        self._replace_model()
+        self._start()
+
+    def _replace_model(self):
+        with replacing(self.model) as file:
+            file.write(next(self._models).read_bytes())
+
+    def _start(self):
+        self.milter = Milter(self.folder, "--model", self.model, "--workers", 2)
+
+    def swap_model(self):
+        reloads = self.milter.log.count("reloaded")
+        self._replace_model()
+        self.milter.process.send_signal(signal.SIGHUP)
+        wait_until(lambda: self.milter.log.count("reloaded") > reloads)
+
+    def kill_worker(self):
+        os.kill(victim := self.milter.children()[0], signal.SIGKILL)
+        wait_until(lambda: len(set(self.milter.children()) - {victim}) == 2)
+
+    def restart(self):
+        self.milter.stop()
+        self._start()
+
+    def kill_all(self):
+        self.milter.kill()
+        wait_until(self._socket_is_dead)
+        self._start()
+
+    def _socket_is_dead(self):
+        with suppress(ConnectionError), self.milter.connect():
+            return False
+        return True
+
+    def send(self, postfix, number):
+        """Tries again after a 4xx, as a mail server would. Any other failure ends the run."""
+        for _ in range(1200):
+            try:
+                with postfix.smtp() as smtp:
+                    smtp.sendmail(f"{number}@example.test", ["b@elsewhere.test"], message(number))
+                return self.accepted.append(number)
+            except smtplib.SMTPRecipientsRefused as refusal:
+                ((code, _),) = refusal.recipients.values()
+            except smtplib.SMTPResponseException as refusal:
+                code = refusal.smtp_code
+            assert code // 100 == 4, f"message {number} was refused with {code}"
+            self.deferred.append(number)
+            time.sleep(0.1)
+        raise TimeoutError(f"message {number} was never accepted")
+
+    def disturb(self, disturbance):
+        disturbance()
+        self.done[disturbance.__name__] += 1
+
+    def intact_captures(self):
+        with Store(self.milter.store) as store:
+            for capture in store.captures():
+                number = int(capture.arrival.sender.partition("@")[0])
+                if store.content(capture.arrival.sha256) == message(number):
+                    yield number, capture.score.model_sha256
+
+
+def soak(folder, count, rounds):
+    run, memory = Soak(folder), []
+    rough = [run.swap_model, run.kill_worker, run.restart, run.kill_all] * rounds
+    stages = [*rough, *[run.swap_model] * len(rough)]
+    try:
+        with (
+            Postfix(folder / "postfix", f"unix:{run.milter.socket}") as postfix,
+            ThreadPoolExecutor(SENDERS) as senders,
+        ):
+            for stage, disturbance in enumerate(stages):
+                numbers = range(count * stage // len(stages), count * (stage + 1) // len(stages))
+                sendings = [senders.submit(run.send, postfix, number) for number in numbers]
+                sendings[len(sendings) // 4].result()
+                run.disturb(disturbance)
+                for sending in sendings:
+                    sending.result()
+                if stage >= len(rough):
+                    memory.append((len(run.accepted), memory_mb(run.milter.process.pid)))
+        run.milter.stop()
+    finally:
+        run.milter.kill()
+    milterd("verify", "--store", run.milter.store)
+    numbers, models = zip(*run.intact_captures(), strict=True)
+    return Result(
+        accepted=len(run.accepted),
+        deferrals=len(run.deferred),
+        missing=len(set(run.accepted) - set(numbers)),
+        captured_again=len(numbers) - len(set(numbers)),
+        disturbances=run.done,
+        models=len(set(models)),
+        memory=memory,
+    )
+
+
+def main(count=50_000):
+    with tempfile.TemporaryDirectory(prefix="milterd-") as folder:
+        Path(folder).chmod(0o755)
+        result = soak(Path(folder), int(count), rounds=5)
+    print(", ".join(f"{name} {times}" for name, times in result.disturbances.items()))
+    print(f"accepted by Postfix          {result.accepted:,}")
+    print(f"missing from the store       {result.missing:,}")
+    print(f"captured again on a retry    {result.captured_again:,}")
+    print(f"deferrals                    {result.deferrals:,}")
+    for accepted, megabytes in result.memory:
+        print(f"memory after {accepted:<15,} {megabytes:.1f} MB")
+    sys.exit(result.missing > 0)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,225 @@
+"""Each topology, from its shipped files, on real Postfix. A control shows each leak to be real."""
+
+import shutil
+import smtplib
+import stat
+from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
+
+import pytest
+
+from tests.production.site import TAG, messages_in, script
+from tests.support.commands import json_lines
+from tests.support.daemons import wait_until
+from tests.support.mail import EXAMPLES, SENSITIVE, letter
+
+SUSPECT, OUTSIDER = "suspect@example.test", "friend@outside.test"
+JOURNAL = "journal@mx.example.test"
+TALKATIVE = {
+    "delay_warning_time": "1s",
+    "notify_classes": "bounce, 2bounce, delay",
+    **{f"{kind}_notice_recipient": "postmaster@outside.test" for kind in ("bounce", "delay")},
+}
+
+
+def subjects(site):
+    return sorted(row["subject"] for row in json_lines("list", "--store", site.store))
+
+
+def provoke_notices(site, reviewer, maildir, **headers):
+    """A success notice; then, with the mailbox failing, a delay warning and a bounce."""
+    site.send(letter("success", **headers), OUTSIDER, reviewer, notify="SUCCESS")
+    site.wait_for_empty_queue()
+    mode = maildir.stat().st_mode
+    maildir.chmod(0)
+    site.send(letter("failure", **headers), OUTSIDER, reviewer, notify="DELAY,FAILURE", full=True)
+    site.wait_for_log("status=deferred")
+    wait_until(lambda: site.postfix.flush() or "postmaster delay notification" in site.postfix.log)
+    wait_until(lambda: site.expire_queue() or "postmaster non-delivery notif" in site.postfix.log)
+    maildir.chmod(mode)
+    wait_until(lambda: site.postfix.flush() or not site.postfix.queued())
+    site.wait_for_empty_queue()
+
+
+def kinds_of_notice(messages):
+    subjects = (b"Successful Mail Delivery Report", b"Delayed Mail", b"Undelivered Mail Returned")
+    subjects += (b"Postmaster Warning: Delayed", b"Postmaster Copy: Undelivered")
+    return sum(any(b"Subject: " + kind in message for message in messages) for kind in subjects)
+
+
+def test_a_chrooted_journal_server_tags_all_and_keeps_mail_through_failures(install):
+    with install("journal", chroot=True) as site:
+        site.wire("journal")
+        site.enter_context(site.postfix)
+        with pytest.raises(smtplib.SMTPException, match="451"):
+            site.send(letter("while down"), SUSPECT, JOURNAL)
+        site.start("serve")
+        assert "PROBLEM" not in site.check()
+
+        site.tagged.chmod(0)
+        site.send(letter("first", SENSITIVE), SUSPECT, JOURNAL)
+        site.wait_for_log("status=deferred")
+        site.tagged.chmod(0o2770)
+        site.postfix.flush()
+        script("sendmail", "-C", site.postfix.config, "root", input=letter("second").decode())
+        wait_until(lambda: len(messages_in(site.tagged)) == 2)
+
+        assert all(TAG + b"Verdict" in message for message in messages_in(site.tagged))
+        owners = {file.stat().st_uid for file in site.tagged.glob("new/*")}
+        assert owners == {site.number("passwd", "milterd-mailbox")}
+        assert subjects(site) == ["first", "second"]
+        assert site.ordinary_mail() == []
+
+
+@pytest.mark.parametrize("snippet", ["journal", "inline"], ids=["shipped", "control"])
+def test_no_notice_alias_or_forward_leaves_a_journal_server(install, snippet):
+    routes = {
+        "virtual_alias_maps": f"inline:{{virtual@example.test={OUTSIDER}}}",
+        "alias_maps": f"inline:{{alias={OUTSIDER}}}",
+    }
+    with install("journal", **TALKATIVE, **routes) as site:
+        site.wire(snippet)
+        site.start("serve")
+        site.enter_context(site.postfix)
+        (site.folder / "home/nobody.forward").write_text(OUTSIDER)
+        forwarded = ("virtual@example.test", "alias@mx.example.test", "nobody@mx.example.test")
+        for recipient in forwarded:
+            site.send(letter(f"for {recipient}"), SUSPECT, recipient)
+        site.send(letter("hello"), SUSPECT, "journal@example.test")
+        site.wait_for_empty_queue()
+        maildir = site.tagged if snippet == "journal" else site.postfix.delivered
+        provoke_notices(site, "journal@example.test", maildir)
+
+        if snippet == "journal":
+            assert site.ordinary_mail() == []
+        else:
+            assert kinds_of_notice(site.leaks()) == 5
+            for recipient in forwarded:
+                assert any(f"Subject: for {recipient}".encode() in leak for leak in site.leaks())
+
+
+@pytest.mark.parametrize("is_wired", [True, False], ids=["shipped", "control"])
+def test_notices_about_listed_recipients_lose_their_tags(install, is_wired):
+    with install("inline", chroot=True, **TALKATIVE) as site:
+        site.set("tag_for", "reviewer@example.test")
+        site.wire("inline")
+        if is_wired:
+            site.wire("notices")
+        site.start("serve")
+        site.enter_context(site.postfix)
+        site.send(letter("hello"), SUSPECT, "reviewer@example.test")
+        assert TAG in site.postfix.take()[0]
+        # Enough to push the tags past the part of a notice that Postfix inspects by default.
+        padding = {f"X-Padding-{number}": "x" * 60 for number in range(900)}
+        provoke_notices(site, "reviewer@example.test", site.postfix.delivered, **padding)
+
+        notices = messages_in(site.postfix.delivered.with_name("out"))
+        assert kinds_of_notice(notices) == 5
+        assert kinds_of_notice([one for one in notices if TAG in one]) == (0 if is_wired else 5)
+        site.check(status=0 if is_wired else 1)
+
+
+def test_inline_capture_tags_only_the_copies_and_each_unit_has_its_own_user(install):
+    with install("inline", chroot=True) as site:
+        site.wire("inline")
+        site.start("serve")
+        site.enter_context(site.postfix)
+        site.send(letter("plan", SENSITIVE), SUSPECT, OUTSIDER, "b@example.test", notify="SUCCESS")
+        site.wait_for_empty_queue()
+
+        assert kinds_of_notice(site.ordinary_mail()) == 1
+        assert site.leaks() == []
+        (copy,) = site.tagged.glob("new/*")
+        assert copy.read_bytes().startswith(TAG + b"Verdict: ")
+        assert stat.S_IMODE(copy.stat().st_mode) == 0o660
+        assert copy.stat().st_gid == site.number("group", "milterd-mailbox")
+        assert copy.stat().st_uid == site.number("passwd", "milterd-serve")
+
+        site.run("verify")
+        assert (site.store / "verified").stat().st_uid == site.number("passwd", "milterd-verify")
+        assert "PROBLEM" not in site.check()
+        assert subjects(site) == ["plan"]
+        assert "Not promoted: too few labels" in site.run("retrain").stdout
+        site.start("review")
+        browser = build_opener(ProxyHandler({}), HTTPCookieProcessor())
+        with browser.open((site.store / "review-link").read_text().strip()) as page:
+            assert page.status == 200
+
+
+def test_always_bcc_neither_loses_nor_reveals_a_copy_when_its_maildir_fails(install):
+    with install("bcc", chroot=True) as site:
+        site.wire("bcc")
+        site.start("watch")
+        site.enter_context(site.postfix)
+        assert "PROBLEM" not in site.check()
+        (site.journal / "tmp").chmod(0)
+        site.send(letter("plan", SENSITIVE), SUSPECT, OUTSIDER, notify="SUCCESS,DELAY,FAILURE")
+        site.wait_for_log("status=deferred")
+        (site.journal / "tmp").chmod(0o700)
+        wait_until(lambda: site.postfix.flush() or messages_in(site.tagged))
+        site.wait_for_empty_queue()
+
+        assert messages_in(site.tagged)[0].startswith(TAG + b"Verdict: ")
+        assert subjects(site) == ["plan"]
+        assert kinds_of_notice(site.ordinary_mail()) == 1
+        assert not any(b"milterd" in one or TAG in one for one in site.ordinary_mail())
+
+
+def use_sieve(site):
+    """Postfix wants the name of a user that this machine knows."""
+    snippet = site.deploy / "postfix/sieve.master.cf"
+    stand_in = f"user=nobody argv=/usr/bin/env HOME={site.tagged} "
+    snippet.write_text(snippet.read_text().replace("user=milterd-mailbox argv=", stand_in))
+    for folder in (site.tagged, *site.tagged.iterdir()):
+        shutil.chown(folder, "nobody")
+    site.wire("sieve")
+
+
+def test_sieve_files_mail_by_verdict(install):
+    with install("journal") as site:
+        site.wire("journal")
+        use_sieve(site)
+        site.start("serve")
+        site.enter_context(site.postfix)
+        assert "PROBLEM" not in site.check()
+        examples = {"Relevant": "01-legal-advice", "Other": "02-lunch", "Unscored": "12-encrypted"}
+        for name in examples.values():
+            site.send((EXAMPLES / f"{name}.eml").read_bytes(), SUSPECT, JOURNAL)
+        site.wait_for_empty_queue()
+
+        for folder, name in examples.items():
+            (filed,) = messages_in(site.tagged / f".{folder}")
+            assert filed.endswith((EXAMPLES / f"{name}.eml").read_bytes()[-40:])
+
+
+SENDING_SCRIPTS = {
+    "redirect": f'redirect "{OUTSIDER}";',
+    "vacation": """require ["vacation", "variables"];
+        if header :matches "X-Relevance-Verdict" "*" { vacation "X-Relevance-Verdict: ${1}"; }""",
+}
+
+
+@pytest.mark.parametrize("is_defended", [True, False], ids=["shipped", "control"])
+def test_a_sieve_script_cannot_send_tags_on(install, is_defended):
+    """Dovecot's settings alone are on trial here: this Postfix relays whatever it is given."""
+    maps = {"transport_maps": f"inline:{{{JOURNAL}=milterd:}}", "local_recipient_maps": ""}
+    with install("journal", **maps) as site:
+        site.wire("inline")
+        use_sieve(site)
+        config = site.settings.with_name("dovecot.conf")
+        lines = config.read_text().splitlines()
+        kept = [line for line in lines if is_defended or not line.strip().startswith("sieve_")]
+        # An unprivileged sendmail(1) cannot reach a private Postfix.
+        kept += [f"submission_host = 127.0.0.1:{site.postfix.port}", "hostname = mx.example.test"]
+        config.write_text("\n".join(kept) + "\n")
+        site.set("tag_for", JOURNAL)
+        site.start("serve")
+        site.enter_context(site.postfix)
+        for name, text in SENDING_SCRIPTS.items():
+            config.with_name("verdict.sieve").write_text(text)
+            shutil.rmtree(site.tagged / "sieve", ignore_errors=True)
+            site.send(letter(name, To=JOURNAL), OUTSIDER, JOURNAL)
+            site.wait_for_empty_queue()
+
+        assert len(site.leaks()) == (0 if is_defended else 2)
+        assert len(messages_in(site.tagged)) == (2 if is_defended else 1)
+        assert ("Sieve" in site.check(status=1)) != is_defended
