@@ -6,6 +6,7 @@ flat however long the input is.
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import chain, islice
 from typing import TypeVar
 
@@ -64,7 +65,8 @@ def in_parallel(
     with joblib.Parallel(-1, return_as="generator", pre_dispatch="all", batch_size=1) as pool:
         wave = next(waves, None)
         while wave:
-            results = pool(map(joblib.delayed(function), wave))
+            # joblib would scatter arguments over a cluster, where they die with their worker.
+            results = pool([joblib.delayed(partial(function, task))() for task in wave])
             wave = next(waves, None)
             yield from results
 
