@@ -6,17 +6,31 @@ import re
 _PIECE = re.compile(r"[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+")
 
 
-def additions(known: str, other: str) -> str:
-    """What `other` says beyond `known`. A line that is mostly new stays whole, to stay readable."""
-    fresh = set(other.split()).difference(known.split())
-    if fresh:
-        pieces = set(_PIECE.findall(known.lower()))
-        fresh = {word for word in fresh if not pieces.issuperset(_PIECE.findall(word.lower()))}
-    if not fresh:
-        return ""
-    lines = []
-    for line in other.split("\n"):
-        words = line.split()
-        if new := [word for word in words if word in fresh]:
-            lines.append(line if 2 * len(new) > len(words) else " ".join(new))
-    return "\n".join(lines)
+class Alternatives:
+    def __init__(self) -> None:
+        self._words: set[str] = set()
+        self._pieces: set[str] = set()
+        self._not_in_pieces: list[str] = []
+
+    def add(self, text: str) -> str:
+        """What this one says beyond the earlier ones. A line that is mostly new stays whole."""
+        lines, is_first = text.split("\n"), not self._words
+        fresh = {word for line in set(lines) for word in line.split()} - self._words
+        self._words |= fresh
+        # Most alternatives match word for word, so the slower look at case and punctuation waits.
+        if is_first:
+            self._not_in_pieces = list(fresh)
+            return text
+        if not fresh:
+            return ""
+        self._pieces.update(_PIECE.findall(" ".join(self._not_in_pieces).lower()))
+        self._not_in_pieces = list(fresh)
+        fresh = {
+            word for word in fresh if not self._pieces.issuperset(_PIECE.findall(word.lower()))
+        }
+        kept = []
+        for line in lines if fresh else []:
+            words = line.split()
+            if new := [word for word in words if word in fresh]:
+                kept.append(line if 2 * len(new) > len(words) else " ".join(new))
+        return "\n".join(kept)

@@ -9,7 +9,8 @@ from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from milterd.mail import alternatives, journal
+from milterd.mail import journal
+from milterd.mail.alternatives import Alternatives
 from milterd.mail.charsets import to_text
 from milterd.mail.headers import Headers
 from milterd.mail.html import html_to_text
@@ -124,10 +125,12 @@ class _Reader:
             for name in ("subject", "message-id")
         }
         mail.journal, remarks = journal.read_envelope(envelope, repeats)
+        subjects = Alternatives()
+        subjects.add(mail.subject)
         texts = [
             self.part(original, 1),
             self.multipart(report, 0, skip=2),
-            alternatives.additions(mail.subject, outer_subject),
+            subjects.add(outer_subject),
             remarks,
         ]
         return _join(texts)
@@ -154,6 +157,7 @@ class _Reader:
         if boundary is None:
             return self.text(part, part.payload())
         default = "message/rfc822" if part.media_type == "multipart/digest" else "text/plain"
+        variants = Alternatives() if part.media_type == "multipart/alternative" else None
         texts: list[str] = []
         for is_part, start, end in part.sections(boundary):
             if not is_part:
@@ -164,19 +168,18 @@ class _Reader:
             elif skip:
                 skip -= 1
             elif part.media_type == "multipart/encrypted":
-                self.encrypted(_section(part.data, start, end, default), level, texts)
+                texts.append(self.encrypted(_section(part.data, start, end, default), level + 1))
             else:
                 text = self.part(_section(part.data, start, end, default), level + 1)
-                is_variant = part.media_type == "multipart/alternative" and any(texts)
-                texts.append(alternatives.additions(_join(texts), text) if is_variant else text)
+                texts.append(variants.add(text) if variants else text)
         return _join(texts)
 
-    def encrypted(self, part: Part, level: int, texts: list[str]) -> None:
-        if part.media_type == "application/octet-stream":
-            self.count(level)
-            self.mail.unread.append(Unread(part.filename or part.media_type, "encrypted"))
-        else:
-            texts.append(self.part(part, level + 1))
+    def encrypted(self, part: Part, level: int) -> str:
+        if part.media_type != "application/octet-stream":
+            return self.part(part, level)
+        self.count(level)
+        self.mail.unread.append(Unread(part.filename or part.media_type, "encrypted"))
+        return ""
 
     def enclosed(self, part: Part) -> Part:
         if part.encoding in (b"", b"7bit", b"8bit", b"binary"):
@@ -196,7 +199,7 @@ class _Reader:
     def leaf(self, part: Part, level: int) -> str:
         kind, filename = part.media_type.partition("/")[0], part.filename
         is_text = kind in ("text", "message") and part.media_type != "text/rtf"
-        if filename or not is_text:
+        if filename or kind not in ("text", "message"):
             size = part.end - part.start
             # Pictures are never decoded, so their size is reckoned from their lines of base64.
             size = size * 57 // 78 if b"base64" in part.encoding else size
