@@ -9,7 +9,7 @@ from pathlib import Path
 
 from milterd.errors import UsageError
 from milterd.mail.charsets import to_text
-from milterd_training.labels.vocabulary import decision
+from milterd_training.labels.vocabulary import COLUMN_NAMES, decision, plain
 
 Row = tuple[int, list[str]]
 """The number that a spreadsheet shows beside a row, and its cells."""
@@ -86,12 +86,16 @@ def _delimited(text: str) -> list[Row]:
 
 
 def _labels_in(text: str, delimiter: str) -> int:
-    """The right delimiter is the one that sets labels apart, whatever else the cells hold."""
+    """The right delimiter is the one that sets labels and headings apart, whatever else the cells hold."""
     count = 0
     with suppress(csv.Error):
         for cells in _records(text, delimiter):
-            count += len(cells) > 1 and any(decision(cell) is not None for cell in cells)
+            count += len(cells) > 1 and any(map(_is_known, cells))
     return count
+
+
+def _is_known(cell: str) -> bool:
+    return decision(cell) is not None or plain(cell) in COLUMN_NAMES
 
 
 def _records(text: str, delimiter: str) -> Iterator[list[str]]:

@@ -1,6 +1,7 @@
 """Pairs each row of a sheet with its mail, and accounts for the rows that give none."""
 
 import os
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
@@ -105,7 +106,8 @@ def _written_out(sheet: Sheet, text: Column, note: Note) -> Iterator[tuple[Found
 
 
 def _as_mail(headers: dict[str, str], text: str) -> bytes:
-    body = "\n".join(line.rstrip() for line in text.splitlines()).encode() + b"\n"
+    lines = unicodedata.normalize("NFKC", text).splitlines()
+    body = "\n".join(map(str.rstrip, lines)).encode() + b"\n"
     if not headers and format_of(body[:HEAD_BYTES]) is Format.MAIL:
         return body
     fields = {"subject": ""} | headers

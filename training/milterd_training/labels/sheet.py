@@ -8,10 +8,9 @@ from msgspec import Struct
 from milterd.errors import UsageError
 from milterd_training.labels.grids import Row, read_grids
 from milterd_training.labels.vocabulary import (
-    KEY_NAMES,
+    COLUMN_NAMES,
     LABEL_NAMES,
     MEANINGS,
-    TEXT_NAMES,
     decision,
     heading,
     plain,
@@ -80,7 +79,7 @@ def _has_labels(rows: list[Row]) -> bool:
 
 
 def _columns(rows: list[Row], wanted: str | None) -> tuple[list[int], list[Column]]:
-    known = KEY_NAMES | TEXT_NAMES | LABEL_NAMES | {heading(wanted or "label")}
+    known = COLUMN_NAMES | {heading(wanted or "label")}
 
     def likeness_to_header(row: Row) -> tuple[bool, int, int]:
         filled = [heading(cell) for cell in row[1] if cell]
@@ -93,6 +92,8 @@ def _columns(rows: list[Row], wanted: str | None) -> tuple[list[int], list[Colum
     header = top[1] if is_header else []
     below = rows[rows.index(top) + 1 :] if is_header else rows
     body = [(number, cells) for number, cells in below if cells != header]
+    if not body:
+        raise UsageError("it has a header but no rows")
     columns = zip_longest(header, *(cells for _, cells in body), fillvalue="")
     return [number for number, _ in body], [
         Column(name or f"column {place}", cells)

@@ -1,6 +1,7 @@
 """What reviewers and their tools write in a label's cell, and above its column."""
 
 import re
+from contextlib import suppress
 from functools import lru_cache
 
 _RELEVANT = "relevant responsive spam positive yes y true t r 1 ja oui si sí wahr vrai verdadero"
@@ -29,6 +30,7 @@ KEY_NAMES = {
     *("file", "filename", "path", "filepath", "nativepath", "source", "id", "docid", "document"),
     *("controlnumber", "messageid", "hash", "sha256", "sha1", "md5", "md5hash"),
 }
+COLUMN_NAMES = LABEL_NAMES | TEXT_NAMES | KEY_NAMES
 
 
 @lru_cache(1024)
@@ -38,8 +40,8 @@ def plain(cell: str) -> str:
     A sign or a question mark after a word stays, since `-1` is not `1` and `yes?` is not `yes`.
     """
     text = cell[:100].casefold().strip("'\" ")
-    if number := re.fullmatch(r"\+?([-−]?\d+)(?:[.,]0*|([.,]\d+))?", text):
-        return number[1] + (number[2] or "")
+    with suppress(ValueError):
+        return f"{float(text.replace(',', '.').replace('−', '-')):g}"
     word = re.sub(r"[\W_]+", "", text)
     return word + "?" if word and text.endswith("?") else word
 

@@ -85,7 +85,7 @@ def _model(name: str, family: str, estimate: Estimate, dictionary: Dictionary) -
     def fit_member(table: Table, labels: Flags) -> AnyMember:
         return estimate(table, labels, dictionary(table, labels))
 
-    recipe = Recipe(f"kaak-{name}", A_TO_Z, (Ingredient(fit_member, weight=0.0),))
+    recipe = Recipe(f"kaak-{name}", A_TO_Z, (Ingredient(fit_member),))
     return uncalibrated(recipe, family)
 
 
