@@ -59,7 +59,7 @@ class Linear(Member, tag="linear"):
         variance = np.zeros(len(rows))
         if self.weights.covariance is not None:
             used = words.nonzero()[0]
-            ends = np.searchsorted(rows.row[used], np.arange(len(rows) + 1))
+            ends = used.searchsorted(rows.bounds)
             for message, (start, end) in enumerate(pairwise(ends)):
                 at = np.concatenate([[INTERCEPT, LENGTH], place[used[start:end]]])
                 x = np.concatenate([[1, length[message]], words[used[start:end]]])

@@ -59,7 +59,7 @@ def test_the_report_stands_alone_and_its_mail_is_inert(folder, evaluated):
         assert ElementTree.fromstring(b64decode(svg)).tag.endswith("svg")
 
 
-def test_a_papers_model_is_fitted_described_and_served(folder):
+def test_a_papers_model_is_fitted_described_and_served(folder, one_core):
     method, model = "kaak-occurrence-discriminative-bayes", folder / "kaak.model"
     milterd_train("fit", "--labels", folder / "labels.csv", "--method", method, "--output", model)
     description = milterd_train("describe", model).stdout
@@ -83,7 +83,7 @@ def test_wrong_usage_gets_one_line(folder, arguments, message):
     assert message in line
 
 
-def test_rapaczs_ling_spam_accuracy_is_reproduced(corpora):
+def test_rapaczs_ling_spam_accuracy_is_reproduced(corpora, one_core):
     options = (
         "--relevant train/spam --other train/ham --test-relevant test/spam --test-other test/ham"
     )

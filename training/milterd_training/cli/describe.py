@@ -81,9 +81,10 @@ def _contents(model: Model) -> str:
         "Made by": f"milterd {training.product_version}, method {training.method}",
         "Labels": f"SHA-256 {training.corpus_sha256}",
         "Reads": f"subject and text, in {file.features.alphabet} letters",
-        "Header fields": ", ".join(file.features.fields) or "none",
-        "Knows": f"{words:,} words and {len(file.terms) - words:,} header terms",
+        "Also reads": ", ".join(file.features.fields) or "none",
+        "Knows": f"{words:,} words and {len(file.terms) - words:,} other terms",
         "Members": ", ".join(f"{member.name} × {weight:.3g}" for member, weight in members),
+        "Fitted priors": ", ".join(f"{n} {v:g}" for n, v in training.settings.items()) or "none",
         "Relevant": f"from a log10 Bayes factor of {file.log10_threshold:.2f}",
         "Unscored": f"if under {file.least_known_share:.0%} of a message's words are known",
     }

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
-from time import process_time
+from time import thread_time
 
 import joblib
 import numpy as np
@@ -64,9 +64,9 @@ def _run(task: tuple[Method, Corpus, Split]) -> tuple[Judgement, float]:
     with joblib.parallel_config(backend="sequential"), threadpool_limits(1):
         # The papers fix the estimators' settings, so a user can do nothing about this warning.
         warnings.simplefilter("ignore", ConvergenceWarning)
-        start = process_time()
+        start = thread_time()
         judgement = method.judge(corpus.take(split.training), corpus.take(split.test))
-        return judgement, process_time() - start
+        return judgement, thread_time() - start
 
 
 def _joined(parts: Sequence[Judgement]) -> Judgement:

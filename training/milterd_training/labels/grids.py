@@ -86,7 +86,7 @@ def _delimited(text: str) -> list[Row]:
 
 
 def _labels_in(text: str, delimiter: str) -> int:
-    """The right delimiter is the one that sets labels and headings apart, whatever else the cells hold."""
+    """The right delimiter sets labels and headings apart, whatever else the cells hold."""
     count = 0
     with suppress(csv.Error):
         for cells in _records(text, delimiter):

@@ -53,7 +53,7 @@ def beta(table: Table, labels: Flags, words: Integers) -> Occurrence:
 
 
 def _occurrence(table: Table, labels: Flags, words: Integers, unseen_messages: int) -> Occurrence:
-    holders = by_class(Table(table.terms, table.counts.sign(), table.lengths).keep(words), labels)
+    holders = by_class(table.keep(words).presence(), labels)
     chance = np.full((2, len(table.terms)), 0.5)
     chance[:, words] = (holders + 1) / (np.bincount(labels)[:, None] + unseen_messages)
     return Occurrence(chance)
