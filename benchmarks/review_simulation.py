@@ -67,8 +67,9 @@ def coverage(found: int, unread: set[int], relevant: set[int], size: int, seeds:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("corpora", type=Path)
-    parser.add_argument("--batch", type=int, default=25, help="labels between retrainings")
+    parser.add_argument("--batch", type=int, default=50, help="labels between retrainings")
     parser.add_argument("--seeds", type=int, default=2000)
+    parser.add_argument("--topics", nargs="+", choices=SEARCHES, default=list(SEARCHES))
     options = parser.parse_args()
     corpus = options.corpora / "enron-topics"
     with (corpus / "labels.csv").open() as file:
@@ -81,7 +82,7 @@ def main() -> None:
         # The default model has learnt from this corpus, and would give the answers away.
         replay = ["replay", corpus / "mail", "--store", fresh, "--model", "spam"]
         subprocess.run([sys.executable, "-m", "milterd", *replay], check=True, capture_output=True)
-        for topic, search in SEARCHES.items():
+        for topic in options.topics:
             case = shutil.copytree(fresh, Path(folder) / topic)
             with Store(case, writable=True) as store, Index(store) as index:
                 items = dict(index.complete().rows("SELECT id, item FROM copies"))
@@ -90,7 +91,7 @@ def main() -> None:
                     for capture in store.captures()
                     if labels[Path(capture.arrival.source).name][topic] == "1"
                 }
-                read = review(index, search, relevant, options.batch)
+                read = review(index, SEARCHES[topic], relevant, options.batch)
                 size = Aim().size_for(queries.census(index))
             unread = set(items.values()) - read
             shares.append(len(read) / (len(read) + len(unread)))

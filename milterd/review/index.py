@@ -20,7 +20,7 @@ from milterd.review import index_file
 from milterd.review.entry import Entry, read_entries
 from milterd.review.privilege import counsel_of
 from milterd.review.records import Clearance, Conclusion, Counsel, Validation
-from milterd.store import Capture, Store
+from milterd.store import Capture, Store, StoreError
 from milterd.store.records import Body, Label, Score
 from milterd.store.store import B, Record
 
@@ -131,7 +131,11 @@ class Index:
         def tasks() -> Iterator[list[tuple[Capture, bytes]]]:
             for batch in batched(due, lambda capture: capture.arrival.size, size=2 << 20):
                 batches.append(batch)
-                yield [(capture, bytes_of(self.store, capture)) for capture in batch]
+                try:
+                    yield [(capture, bytes_of(self.store, capture)) for capture in batch]
+                except StoreError:
+                    self.refuse_if_purged()  # Which would explain why the bytes are gone.
+                    raise
 
         count = 0
         for entries in in_parallel(read_entries, tasks(), lambda t: sum(len(m[1]) for m in t)):

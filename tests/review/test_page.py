@@ -25,7 +25,7 @@ def test_a_message_shows_its_blind_copies_and_its_evidence(case):
     case.add(letter(body=SENSITIVE), recipients=["b@example.test", "hidden@example.test"])
     text = case.client().get("/").text
     assert '<dd id="bcc">hidden@example.test</dd>' in text
-    assert "times as likely among relevant mail" in text
+    assert "times as likely in relevant mail" in text
     assert '<mark class="for">' in text.partition("<pre")[2]
 
 

@@ -26,8 +26,8 @@ def evidence(score: Score) -> str:
     times = "over a million" if factor >= 1e6 else f"{float(f'{factor:.2g}'):,g}"
     likelier, rarer = ("relevant", "other") if side == "for" else ("other", "relevant")
     return (
-        f"{grade.capitalize()} evidence {side} relevance: such a message is "
-        f"{times} times as likely among {likelier} mail as among {rarer} mail."
+        f"{grade.capitalize()} evidence {side} relevance: its words are "
+        f"{times} times as likely in {likelier} mail as in {rarer} mail."
     )
 
 

@@ -1,0 +1,53 @@
+"""Remakes docs/review.png from the example mail. It needs chromium and the dev extra."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from playwright.sync_api import sync_playwright
+
+MILTERD = Path(sys.executable).with_name("milterd")
+ROOT = Path(__file__).resolve().parents[1]
+LABELS = {"Keep this between us": "r", "Lunch": "n"}
+SHOWN = "Re: Keep this between us"
+
+
+def photograph(link: str) -> None:
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": 1320, "height": 760})
+        page.goto(link)
+        page.get_by_label("Your name").fill("reviewer")
+        page.get_by_role("button").click()
+        page.wait_for_selector("article")
+        everything = link.partition("/login")[0] + "/?queue=all"
+
+        def show(subject: str) -> None:
+            page.goto(everything)
+            with page.expect_navigation():
+                page.locator(f".subject:text-matches('^{subject}')").click()
+
+        for subject, key in LABELS.items():
+            show(subject)
+            with page.expect_navigation():
+                page.keyboard.press(key)
+        show(SHOWN)
+        page.mouse.move(0, 0)
+        page.screenshot(path=ROOT / "docs/review.png")
+
+
+def main() -> None:
+    with TemporaryDirectory() as store:
+        subprocess.run([MILTERD, "replay", ROOT / "examples/mail", "--store", store], check=True)
+        options = ["--store", store, "--listen", "0", "--counsel", "counsel@northwind.example"]
+        with subprocess.Popen([MILTERD, "review", *options], stdout=subprocess.PIPE) as server:
+            try:
+                photograph(server.stdout.readline().decode().strip())
+            finally:
+                server.terminate()
+
+
+if __name__ == "__main__":
+    main()
