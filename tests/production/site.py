@@ -73,7 +73,8 @@ class Site(ExitStack):
         self.set("metrics", f"127.0.0.1:{self.metrics_port}")
         self.set("listen", f"127.0.0.1:{self.review_port}")
         self.deploy = Path(shutil.copytree(PROJECT / "deploy", folder / "deploy"))
-        for file in [*self.settings.parent.iterdir(), *self.deploy.glob("postfix/*")]:
+        wiring = [self.deploy / "wire-postfix", *self.deploy.glob("postfix/*")]
+        for file in [*self.settings.parent.iterdir(), *wiring]:
             file.write_text(self._moved_here(file.read_text()))
         self.postfix = self._ordinary_postfix(chroot, main_cf)
 
@@ -120,6 +121,10 @@ class Site(ExitStack):
         options = options or ["--yes"]
         command = self.deploy / "wire-postfix"
         return script(command, snippet, "--postfix", self.postfix.config, *options, **keywords)
+
+    def forget_topology(self):
+        """So that snippets can be mixed in ways that wire-postfix would refuse."""
+        self.settings.with_name("topology").unlink()
 
     def number(self, database, name):
         return int(
@@ -190,14 +195,15 @@ class Site(ExitStack):
     def leaks(self):
         return [message for message in self.ordinary_mail() if TAG in message]
 
-    def wait_for_log(self, text, count=1):
-        wait_until(lambda: self.postfix.log.count(text) >= count, 60)
+    def wait_for_deferral(self):
+        """Gives the message's queue id."""
+        return wait_until(lambda: re.search(r"(\w+): to=.* status=deferred", self.postfix.log))[1]
 
     def wait_for_empty_queue(self):
         """Twice in a row, since a message can slip past while it moves between folders."""
         wait_until(lambda: not self.postfix.queued() and not self.postfix.queued(), 60)
 
-    def expire_queue(self):
-        """As if the messages had waited in vain for the queue's whole lifetime."""
-        script("postsuper", "-c", self.postfix.config, "-e", "ALL")
+    def expire(self, queue_id):
+        """As if the message had waited in vain for the queue's whole lifetime."""
+        script("postsuper", "-c", self.postfix.config, "-e", queue_id)
         self.postfix.flush()

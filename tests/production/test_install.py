@@ -52,6 +52,9 @@ def test_an_upgrade_shows_its_changes_and_keeps_settings_and_model(target):
     assert unit.read_bytes() == (PROJECT / "systemd" / unit.name).read_bytes()
     assert [file.read_text() for file in own] == ["edited\n"] * 2
     assert "written for 'journal'" in install(target, "inline", "--yes", status=2).stderr
+    (target / "etc/postfix").mkdir()
+    (target / "etc/postfix/main.cf").write_text("smtpd_milters = unix:milterd/milterd.sock\n")
+    assert "wired for 'journal'" in install(target, "inline", "--yes", status=2).stderr
 
 
 def test_mail_and_models_are_closed_to_other_users(target):
@@ -85,6 +88,8 @@ def test_wiring_keeps_other_milters_and_maps_and_can_be_repeated(root, open_fold
     assert "+smtpd_milters = " in site.wire("inline", "--dry-run").stdout
     assert snapshot(site.postfix.config) == before
 
+    assert "'inline' is installed" in site.wire("journal", status=2).stderr
+    site.forget_topology()
     for snippet in ("inline", "bcc", "notices"):
         site.wire(snippet)
         assert site.wire(snippet).stdout == "Nothing to change.\n"

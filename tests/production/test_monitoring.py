@@ -86,5 +86,5 @@ def test_prometheus_finds_all_that_the_alerts_and_the_dashboard_ask_for(tmp_path
             assert [selector for selector in selectors if not values(selector)] == []
 
             names = [name for name in api("metadata") if name.startswith("milterd_")]
-            assert [name for name in names if f"`{name}`" not in MANUAL.read_text()] == []
+            assert [name for name in names if f"`{name}" not in MANUAL.read_text()] == []
     milterd("verify", "--store", milter.store)

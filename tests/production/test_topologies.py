@@ -8,7 +8,7 @@ from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
 import pytest
 
 from tests.production.site import TAG, messages_in, script
-from tests.support.commands import json_lines
+from tests.support.commands import json_lines, milterd
 from tests.support.daemons import wait_until
 from tests.support.mail import EXAMPLES, SENSITIVE, letter
 
@@ -25,16 +25,18 @@ def subjects(site):
     return sorted(row["subject"] for row in json_lines("list", "--store", site.store))
 
 
-def provoke_notices(site, reviewer, maildir, **headers):
+def provoke_notices(site, reviewer, maildir):
     """A success notice; then, with the mailbox failing, a delay warning and a bounce."""
-    site.send(letter("success", **headers), OUTSIDER, reviewer, notify="SUCCESS")
+    # Enough to push the tags past the part of a notice that Postfix inspects by default.
+    padding = {f"X-Padding-{number}": "x" * 60 for number in range(900)}
+    site.send(letter("success", **padding), OUTSIDER, reviewer, notify="SUCCESS")
     site.wait_for_empty_queue()
     mode = maildir.stat().st_mode
     maildir.chmod(0)
-    site.send(letter("failure", **headers), OUTSIDER, reviewer, notify="DELAY,FAILURE", full=True)
-    site.wait_for_log("status=deferred")
+    site.send(letter("failure"), OUTSIDER, reviewer, notify="DELAY,FAILURE", full=True)
+    failing = site.wait_for_deferral()
     wait_until(lambda: site.postfix.flush() or "postmaster delay notification" in site.postfix.log)
-    wait_until(lambda: site.expire_queue() or "postmaster non-delivery notif" in site.postfix.log)
+    wait_until(lambda: site.expire(failing) or "postmaster non-delivery notif" in site.postfix.log)
     maildir.chmod(mode)
     wait_until(lambda: site.postfix.flush() or not site.postfix.queued())
     site.wait_for_empty_queue()
@@ -57,7 +59,7 @@ def test_a_chrooted_journal_server_tags_all_and_keeps_mail_through_failures(inst
 
         site.tagged.chmod(0)
         site.send(letter("first", SENSITIVE), SUSPECT, JOURNAL)
-        site.wait_for_log("status=deferred")
+        site.wait_for_deferral()
         site.tagged.chmod(0o2770)
         site.postfix.flush()
         script("sendmail", "-C", site.postfix.config, "root", input=letter("second").decode())
@@ -77,6 +79,7 @@ def test_no_notice_alias_or_forward_leaves_a_journal_server(install, snippet):
         "alias_maps": f"inline:{{alias={OUTSIDER}}}",
     }
     with install("journal", **TALKATIVE, **routes) as site:
+        site.forget_topology()
         site.wire(snippet)
         site.start("serve")
         site.enter_context(site.postfix)
@@ -108,9 +111,7 @@ def test_notices_about_listed_recipients_lose_their_tags(install, is_wired):
         site.enter_context(site.postfix)
         site.send(letter("hello"), SUSPECT, "reviewer@example.test")
         assert TAG in site.postfix.take()[0]
-        # Enough to push the tags past the part of a notice that Postfix inspects by default.
-        padding = {f"X-Padding-{number}": "x" * 60 for number in range(900)}
-        provoke_notices(site, "reviewer@example.test", site.postfix.delivered, **padding)
+        provoke_notices(site, "reviewer@example.test", site.postfix.delivered)
 
         notices = messages_in(site.postfix.delivered.with_name("out"))
         assert kinds_of_notice(notices) == 5
@@ -153,7 +154,7 @@ def test_always_bcc_neither_loses_nor_reveals_a_copy_when_its_maildir_fails(inst
         assert "PROBLEM" not in site.check()
         (site.journal / "tmp").chmod(0)
         site.send(letter("plan", SENSITIVE), SUSPECT, OUTSIDER, notify="SUCCESS,DELAY,FAILURE")
-        site.wait_for_log("status=deferred")
+        site.wait_for_deferral()
         (site.journal / "tmp").chmod(0o700)
         wait_until(lambda: site.postfix.flush() or messages_in(site.tagged))
         site.wait_for_empty_queue()
@@ -191,6 +192,20 @@ def test_sieve_files_mail_by_verdict(install):
             assert filed.endswith((EXAMPLES / f"{name}.eml").read_bytes()[-40:])
 
 
+def test_sieve_files_copies_that_are_already_there(install):
+    with install("inline") as site:
+        milterd("replay", EXAMPLES / "01-legal-advice.eml", "--no-store", "--out", site.tagged)
+        config = site.settings.with_name("dovecot.conf")
+        script(
+            *("sieve-filter", "-c", config, "-e", "-W", config.with_name("verdict.sieve"), "INBOX"),
+            user=site.number("passwd", "milterd-mailbox"),
+            group=site.number("group", "milterd-mailbox"),
+            env={"HOME": str(site.tagged), "USER": "milterd-mailbox", "PATH": "/usr/bin"},
+            cwd="/",
+        )
+        assert len(list(site.tagged.glob(".Relevant/*/*.milterd*"))) == 1
+
+
 SENDING_SCRIPTS = {
     "redirect": f'redirect "{OUTSIDER}";',
     "vacation": """require ["vacation", "variables"];
@@ -203,6 +218,7 @@ def test_a_sieve_script_cannot_send_tags_on(install, is_defended):
     """Dovecot's settings alone are on trial here: this Postfix relays whatever it is given."""
     maps = {"transport_maps": f"inline:{{{JOURNAL}=milterd:}}", "local_recipient_maps": ""}
     with install("journal", **maps) as site:
+        site.forget_topology()
         site.wire("inline")
         use_sieve(site)
         config = site.settings.with_name("dovecot.conf")
