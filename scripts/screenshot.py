@@ -16,7 +16,9 @@ SHOWN = "Re: Keep this between us"
 
 def photograph(link: str) -> None:
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        # Coloured edges on letters would double the file's size.
+        chromium, flags = shutil.which("chromium"), ["--disable-lcd-text"]
+        browser = playwright.chromium.launch(executable_path=chromium, args=flags)
         page = browser.new_page(viewport={"width": 1320, "height": 760})
         page.goto(link)
         page.get_by_label("Your name").fill("reviewer")

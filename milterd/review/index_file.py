@@ -15,6 +15,7 @@ from datetime import datetime
 from pathlib import Path
 
 from milterd.files import file_mode
+from milterd.review.folders import make_folder
 from milterd.store import Store
 from milterd.store.records import Purge
 
@@ -98,7 +99,7 @@ def connect(store: Store, path: Path) -> sqlite3.Connection:
     while time.time() < deadline and folder.exists() and not path.exists():
         time.sleep(0.05)
     with suppress(FileExistsError):
-        make_folder(folder, mode)
+        make_folder(folder)
     with locked(folder):
         if not path.exists():
             for older in folder.glob("index-*"):
@@ -120,13 +121,6 @@ def connect(store: Store, path: Path) -> sqlite3.Connection:
     )
     connection.row_factory = sqlite3.Row
     return connection
-
-
-def make_folder(folder: Path, mode: int) -> None:
-    """One for files of this mode: if they are shared with a group, so is it."""
-    folder.mkdir(0o700)
-    if mode & 0o060:
-        folder.chmod(0o2110 | mode)
 
 
 @contextmanager

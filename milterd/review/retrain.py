@@ -8,10 +8,10 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from milterd.errors import MilterdError
 from milterd.pipeline.rescore import rescore
+from milterd.review.folders import draft_folder
 from milterd.review.index import Index, open_validation
 from milterd.review.labels import TEACHING
 from milterd.review.validation import sampled_prior
@@ -37,8 +37,8 @@ def retrain(index: Index) -> Iterator[str]:
     """Yields what it is doing, often. It may be dropped at any yield."""
     _refuse_if_barred(index)
     store = index.store
-    with TemporaryDirectory(dir=store.derived_folder) as folder:
-        path = Path(folder) / "case.model"
+    with draft_folder(store.derived_folder) as folder:
+        path = folder / "case.model"
         options = [f"--store={store.folder}", f"--output={path}", "--name=case"]
         if prior := sampled_prior(store):
             options.append(f"--prior={prior:.6g}")

@@ -6,7 +6,6 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from hashlib import file_digest, sha256
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from milterd.files import file_mode, replacing
@@ -14,7 +13,7 @@ from milterd.mail import read_mail
 from milterd.parallel import batched, in_parallel
 from milterd.review.export.fields import MAIL, OPINIONS, Value
 from milterd.review.export.selection import Document, Selection
-from milterd.review.index_file import make_folder
+from milterd.review.folders import draft_folder, make_folder
 
 LOAD_FILE = "production.dat"
 MANIFEST = "manifest.sha256"
@@ -36,15 +35,15 @@ def dat_row(values: Iterable[Value]) -> bytes:
 
 
 def write_dat(selection: Selection, output: Path) -> None:
-    with TemporaryDirectory(dir=output.parent, prefix=f".{output.name}.") as holder:
-        mode, draft = file_mode(output.parent), Path(holder) / "draft"
-        for folder in (draft, draft / "NATIVES", draft / "TEXT"):
-            make_folder(folder, mode)
-        _write_volume(selection, draft, mode)
+    with draft_folder(output.parent) as draft:
+        make_folder(draft / "NATIVES")
+        make_folder(draft / "TEXT")
+        _write_volume(selection, draft)
         draft.rename(output)
 
 
-def _write_volume(selection: Selection, volume: Path, mode: int) -> None:
+def _write_volume(selection: Selection, volume: Path) -> None:
+    mode = file_mode(volume)
     fields = MAIL | OPINIONS if selection.with_scores else MAIL
     with replacing(volume / MANIFEST) as manifest:
 
@@ -61,8 +60,8 @@ def _write_volume(selection: Selection, volume: Path, mode: int) -> None:
             for count, (document, reading) in enumerate(_read(selection)):
                 box = f"{count // FILES_IN_A_FOLDER + 1:04}"
                 if not count % FILES_IN_A_FOLDER:
-                    make_folder(volume / "NATIVES" / box, mode)
-                    make_folder(volume / "TEXT" / box, mode)
+                    make_folder(volume / "NATIVES" / box)
+                    make_folder(volume / "TEXT" / box)
                 native = f"NATIVES/{box}/{document.number}.eml"
                 text = f"TEXT/{box}/{document.number}.txt"
                 digest = put(native, document.native)

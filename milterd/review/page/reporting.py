@@ -4,7 +4,6 @@ import shutil
 from collections import Counter
 from io import BytesIO
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from flask import Blueprint, abort, g, redirect, render_template, request, send_file, session
@@ -13,6 +12,7 @@ from flask.typing import ResponseReturnValue
 from milterd.errors import MilterdError, UsageError
 from milterd.review import queries, statement, validation
 from milterd.review.export import FORMATS, Selection, export
+from milterd.review.folders import draft_folder
 from milterd.review.index import open_validation
 from milterd.review.page.curve import gain_curve
 from milterd.review.page.reading import given_filters, here
@@ -135,10 +135,11 @@ def download() -> ResponseReturnValue:
     if (format := request.form.get("format", "")) not in FORMATS:
         abort(400, "There is no such format.")
     selection = Selection(g.index, given_filters(), with_scores="with_scores" in request.form)
-    with TemporaryDirectory(dir=g.store.derived_folder.absolute()) as folder:
-        output = Path(folder) / ("production" if format == "dat" else f"export.{format}")
+    with draft_folder(g.store.derived_folder) as folder:
+        output = folder / ("production" if format == "dat" else f"export.{format}")
         export(selection, format, output)
         if output.is_dir():
             output = Path(shutil.make_archive(str(output), "zip", folder, output.name))
+        g.index.refuse_if_purged()
         # It is opened here, and stays readable once its folder is gone.
         return send_file(output, "application/octet-stream", as_attachment=True)
