@@ -76,8 +76,6 @@ def read_with_test(
 def _required(labels: Labels) -> Labels:
     if not labels:
         raise UsageError("give labelled mail: --relevant with --other, or --labels, or --store")
-    if not labels.sheet and (labels.mail or labels.column or labels.key or labels.worksheet):
-        raise UsageError("--mail, --column, --key and --worksheet go with --labels")
     return labels
 
 

@@ -28,6 +28,10 @@ class Labels(Struct, frozen=True):
     worksheet: str | None = None
     store: Path | None = None
 
+    def __post_init__(self) -> None:
+        if self.mail and not self.sheet:
+            raise UsageError("--mail goes with --labels, and --test-mail with --test-labels")
+
     def __bool__(self) -> bool:
         return bool(self.relevant or self.other or self.sheet or self.store)
 

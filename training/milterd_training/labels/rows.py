@@ -29,7 +29,7 @@ def labelled_rows(
         return _written_out(sheet, text, note)
     raise UsageError(
         f"{sheet.path}: its rows name no file beside it and hold no text: "
-        "say where the mail is with --mail, or which column holds the text with --key"
+        "give the mail with --mail or --test-mail, or the column of text with --key"
     )
 
 

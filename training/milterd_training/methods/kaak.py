@@ -36,8 +36,10 @@ def multinomial(table: Table, labels: Flags, words: Integers) -> Linear:
     return Linear("frequency", regression.places(table, words), weights)
 
 
-def dirichlet(table: Table, labels: Flags, words: Integers) -> Frequency:
+def dirichlet(table: Table, labels: Flags, words: Integers) -> AnyMember:
     """Extended Naive Bayes."""
+    if not len(words):  # Mail in another script. A Dirichlet over nothing is undefined.
+        return multinomial(table, labels, words)
     concentration = np.zeros((2, len(table.terms)))
     concentration[:, words] = by_class(table.keep(words), labels) + 1
     return Frequency(concentration)

@@ -9,6 +9,7 @@ from msgspec import Struct
 from scipy import sparse
 from scipy.special import logit
 
+from milterd.errors import UsageError
 from milterd.scoring.rows import Floats, Integers
 from milterd_training.corpus import Corpus, View
 from milterd_training.fitting import Options, fit
@@ -73,7 +74,12 @@ def classifier(
         table, labels = training.tables[view].take(slice(most)), training.labels[:most]
         columns = dictionary(table, labels)
         known, unseen = (_matrix(inputs(t.keep(columns))) for t in (table, test.tables[view]))
-        fitted = estimator(labels).fit(known, labels)
+        try:
+            fitted = estimator(labels).fit(known, labels)
+        except ValueError as error:
+            raise UsageError(
+                f"{name} cannot learn from this mail; choose others: {error}"
+            ) from None
         if hasattr(fitted, "predict_joint_log_proba"):
             log_odds = np.diff(fitted.predict_joint_log_proba(unseen)).ravel()
             return _by_odds(log_odds - logit(labels.mean()), labels, flag_from)
