@@ -203,7 +203,7 @@ def test_sieve_files_copies_that_are_already_there(install):
             env={"HOME": str(site.tagged), "USER": "milterd-mailbox", "PATH": "/usr/bin"},
             cwd="/",
         )
-        assert len(list(site.tagged.glob(".Relevant/*/*.milterd*"))) == 1
+        assert len(list(site.tagged.glob(".Relevant/*/*"))) == 1
 
 
 SENDING_SCRIPTS = {
