@@ -5,10 +5,10 @@ from math import lgamma
 
 import numpy as np
 
-from milterd.scoring.rows import Evidence, Floats, Member, Rows
+from milterd.scoring.rows import Evidence, Floats, Integers, Member, Rows
 
 # Few words occur more often than this in one message.
-TABULATED = 4
+TABULATED = 8
 
 
 class Frequency(Member, tag="frequency"):
@@ -17,21 +17,23 @@ class Frequency(Member, tag="frequency"):
 
     def weigh(self, rows: Rows) -> Evidence:
         count = rows.count * self._in_dictionary.take(rows.column)
-        terms = self._table.take(rows.column * (TABULATED + 1) + np.minimum(count, TABULATED))
+        terms = self._table[rows.column, np.minimum(count, TABULATED)]
         frequent = (count > TABULATED).nonzero()[0]
-        other, relevant = self.concentration.take(rows.column[frequent], axis=1).tolist()
-        terms[frequent] = list(map(_log_rising_ratio, relevant, other, count[frequent].tolist()))
+        if len(frequent):
+            other, relevant = self.concentration.take(rows.column[frequent], axis=1).tolist()
+            counts = count[frequent].tolist()
+            terms[frequent] = list(map(_log_rising_ratio, relevant, other, counts))
         other_total, relevant_total = self._totals
-        rest = [_log_rising_ratio(other_total, relevant_total, n) for n in rows.sum(count).tolist()]
-        return Evidence(terms, np.array(rest))
+        totals = rows.sum(count).tolist()
+        return Evidence(terms, [_log_rising_ratio(other_total, relevant_total, n) for n in totals])
 
     @cached_property
-    def _in_dictionary(self) -> Floats:
-        return (self.concentration[0] > 0).astype(np.intp)  # type: ignore[no-any-return]
+    def _in_dictionary(self) -> Integers:
+        return np.asarray(self.concentration[0] > 0, np.intp)
 
     @cached_property
     def _totals(self) -> list[float]:
-        return self.concentration.sum(axis=1).tolist()  # type: ignore[no-any-return]
+        return [float(line.sum()) for line in self.concentration]
 
     @cached_property
     def _table(self) -> Floats:

@@ -5,11 +5,9 @@ a member is damped by a power of the number of distinct terms before it is weigh
 """
 
 from collections.abc import Sequence
+from operator import mul
 
-import numpy as np
 from msgspec import Struct
-
-from milterd.scoring.rows import Floats, Rows
 
 
 class Fusion(Struct, forbid_unknown_fields=True):
@@ -17,11 +15,10 @@ class Fusion(Struct, forbid_unknown_fields=True):
     damping: Sequence[float]
     intercept: float
 
-    def multipliers(self, rows: Rows) -> Floats:
-        """What each member's log Bayes factor is multiplied by: a line per member."""
-        return np.asarray(self.weights)[:, None] * damped(rows, self.damping)  # type: ignore[no-any-return]
+    def multipliers(self, distinct_terms: int) -> list[float]:
+        """What each member's log Bayes factor is multiplied by."""
+        return list(map(mul, self.weights, damped(distinct_terms, self.damping)))
 
 
-def damped(rows: Rows, damping: Sequence[float]) -> Floats:
-    distinct = np.bincount(rows.row, minlength=len(rows)).tolist()
-    return np.array([[(size + 1) ** -power for size in distinct] for power in damping])
+def damped(distinct_terms: int, damping: Sequence[float]) -> list[float]:
+    return [(distinct_terms + 1) ** -power for power in damping]

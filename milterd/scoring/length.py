@@ -14,7 +14,7 @@ class Length(Member, tag="length"):
     def weigh(self, rows: Rows) -> Evidence:
         lengths = [max(length, 1) for length in rows.length.tolist()]
         rest = [self.log_density(x, 1) - self.log_density(x, 0) for x in lengths]
-        return Evidence(np.zeros(len(rows.column)), np.array(rest))
+        return Evidence(np.zeros(len(rows.column)), rest)
 
     def log_density(self, length: float, label: int) -> float:
         a, b = self.shape[label], self.rate[label]

@@ -14,8 +14,10 @@ from milterd.scoring.rows import Evidence, Floats, Member, Rows
 
 Bytes = NDArray[np.int8]
 
-HALFWAY = 100
-"""After this many distinct words, `lead` has fallen to a half."""
+# By count, and by a word's place among the distinct words. Past its end, a table stays level.
+_LOG_COUNT = 1 + np.log(np.arange(1001).clip(1))
+_LEAD = 100 / (100 + np.arange(10_001))
+_ROOT_LEAD = np.sqrt(_LEAD)
 
 
 class Logistic(Member, tag="logistic"):
@@ -37,8 +39,9 @@ class Logistic(Member, tag="logistic"):
             for start, end in pairwise(rows.bounds.tolist())
         )
         norms = np.array([hypot(*meaning.tolist()) or 1 for meaning in meanings])
-        by_meaning = amounts * self.meaning_weights.take(rows.column) / norms.take(rows.row)
-        return Evidence(values * self.weights.take(rows.column) + by_meaning, self.intercept)
+        terms = amounts * self.meaning_weights.take(rows.column) / norms.take(rows.row)
+        terms += values * self.weights.take(rows.column)
+        return Evidence(terms, [self.intercept] * len(rows))
 
 
 def tf_idf(rows: Rows, idf: Floats, prefixed: Bytes) -> tuple[Floats, Floats]:
@@ -46,10 +49,11 @@ def tf_idf(rows: Rows, idf: Floats, prefixed: Bytes) -> tuple[Floats, Floats]:
 
     A word counts less the later it first appears, since quotes, footers and padding come last.
     """
-    block = prefixed.take(rows.column)
+    block = prefixed.take(rows.column).astype(np.intp)
     place = np.arange(len(block)) - rows.bounds.take(rows.row)
-    lead = HALFWAY / (HALFWAY + np.where(block, 0, place))
-    values = (1 + np.log(rows.count)) * idf.take(rows.column) * np.sqrt(lead)
+    place[block.nonzero()] = 0
+    values: Floats = _LOG_COUNT.take(rows.count, mode="clip") * idf.take(rows.column)
+    values *= _ROOT_LEAD.take(place, mode="clip")
     vector = 2 * rows.row + block
     values /= np.sqrt(np.bincount(vector, values * values)).take(vector)
-    return values, values * lead
+    return values, values * _LEAD.take(place, mode="clip")

@@ -4,8 +4,9 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from functools import lru_cache
 from hashlib import sha256
-from itertools import accumulate, pairwise
-from math import log, log10
+from itertools import pairwise
+from math import fsum, log, log10
+from operator import add, mul
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ import numpy as np
 from milterd.errors import UsageError
 from milterd.mail.message import Mail
 from milterd.scoring import model_file
+from milterd.scoring.features import is_word
 from milterd.scoring.rows import Floats, Integers
 from milterd.scoring.verdict import Verdict
 
@@ -22,7 +24,11 @@ BUNDLED_FOLDER = Path(__file__).with_name("bundled")
 
 GRADES = ("slight", "substantial", "strong", "very-strong", "decisive")
 WORDS_SHOWN = 5
+FOREIGN = "the model knows too few of the words: perhaps another language"
+NAMES_EXPECTED = 3
+"""So many unknown words say nothing about the language, however short the message."""
 LN_10 = log(10)
+_BOTH_ENDS = np.r_[:WORDS_SHOWN, -WORDS_SHOWN:0]
 
 
 class Model:
@@ -51,54 +57,41 @@ class Model:
         return self.prior * training.recall + (1 - self.prior) * training.false_positive_rate
 
     def score(self, mails: Sequence[Mail]) -> list[Verdict]:
+        # A call into numpy costs more than its work on one message, so calls are kept few.
         rows, known = self.file.features.rows(mails, self._column_of)
-        multipliers = self.file.fusion.multipliers(rows) / LN_10
-        fused = np.full(len(rows), self.file.fusion.intercept / LN_10)
-        weights = np.zeros(len(rows.column))
-        factors = []
-        for member, multiplier in zip(self.file.members, multipliers, strict=True):
-            terms, rest = member.weigh(rows)
-            factor = rows.sum(terms) + rest
-            fused += multiplier * factor
-            weights += multiplier.take(rows.row) * terms
-            factors.append((factor / LN_10).tolist())
-
+        evidence = [member.weigh(rows) for member in self.file.members]
+        terms = np.array([each.terms for each in evidence])
+        lengths = rows.length.tolist()
         verdicts = []
-        ends = accumulate(np.bincount(rows.row, minlength=len(rows)).tolist(), initial=0)
-        for index, (start, end) in enumerate(pairwise(ends)):
-            reason = mails[index].failure or self._unfamiliar(known[index], int(rows.length[index]))
-            if reason:
-                verdicts.append(Verdict.unscored(reason, self.prior))
-                continue
-            words = self._weightiest(rows.column[start:end], weights[start:end])
-            own = [factor[index] for factor in factors]
-            verdicts.append(self._verdict(float(fused[index]), own, words))
+        for index, (start, end) in enumerate(pairwise(rows.bounds.tolist())):
+            columns, counts = rows.column[start:end], rows.count[start:end]
+            if mails[index].failure or not lengths[index]:
+                verdicts.append(Verdict.unscored(mails[index].failure or "no words", self.prior))
+            elif self._is_foreign(lengths[index], known[index], columns, counts):
+                verdicts.append(Verdict.unscored(FOREIGN, self.prior))
+            else:
+                rests = [float(each.rest[index]) for each in evidence]
+                verdicts.append(self._verdict(columns, terms[:, start:end], rests))
         return verdicts
 
-    def _unfamiliar(self, known: int, length: int) -> str | None:
-        if not length:
-            return "no words"
-        if not known or known < self.file.least_known_share * length:
-            return "the model knows too few of the words: perhaps another language"
-        return None
+    def _is_foreign(self, length: int, known: int, columns: Integers, counts: Integers) -> bool:
+        """Languages share many short words by chance, so only longer ones vouch for a message."""
+        if known >= 0.75 * length:
+            return False
+        terms = map(self.file.terms.__getitem__, columns.tolist())
+        vouching = sum(
+            count
+            for term, count in zip(terms, counts.tolist(), strict=True)
+            if is_word(term) and len(term.encode()) > 3
+        )
+        unknown = length - known - NAMES_EXPECTED
+        return not known or vouching < self.file.least_known_share * (vouching + unknown)
 
-    def _weightiest(self, columns: Integers, weights: Floats) -> dict[str, dict[str, float]]:
-        order = weights.argsort(kind="stable")
-        shown = {}
-        for side, sign, top in (
-            ("for", 1, order[: -WORDS_SHOWN - 1 : -1]),
-            ("against", -1, order[:WORDS_SHOWN]),
-        ):
-            shown[side] = {
-                self.file.terms[column]: round(weight, 4)
-                for column, weight in zip(columns[top].tolist(), weights[top].tolist(), strict=True)
-                if sign * weight > 0
-            }
-        return shown
-
-    def _verdict(
-        self, log10_factor: float, members: list[float], words: dict[str, dict[str, float]]
-    ) -> Verdict:
+    def _verdict(self, columns: Integers, terms: Floats, rests: list[float]) -> Verdict:
+        """`terms` has a line for each member."""
+        own = list(map(add, np.add.reduce(terms, axis=1).tolist(), rests))
+        multipliers = self.file.fusion.multipliers(len(columns))
+        log10_factor = fsum([self.file.fusion.intercept, *map(mul, multipliers, own)]) / LN_10
         log10_odds = log10_factor + log10(self.prior / (1 - self.prior))
         return Verdict(
             verdict="relevant" if log10_factor >= self.file.log10_threshold else "not-relevant",
@@ -106,17 +99,28 @@ class Model:
             log10_bayes_factor=log10_factor,
             prior=self.prior,
             evidence=jeffreys_grade(log10_factor),
-            models=dict(zip(self._member_names, members, strict=True)),
-            words=words,
+            models={name: ln / LN_10 for name, ln in zip(self._member_names, own, strict=True)},
+            words=self._weightiest(columns, np.einsum("i,ij", multipliers, terms)),
         )
 
+    def _weightiest(self, columns: Integers, weights: Floats) -> dict[str, dict[str, float]]:
+        order = weights.argsort(kind="stable")
+        if len(order) > 2 * WORDS_SHOWN:
+            order = order.take(_BOTH_ENDS)
+        ranked = [
+            (self.file.terms[column], round(weight * (1e4 / LN_10)) / 1e4)
+            for column, weight in zip(columns[order].tolist(), weights[order].tolist(), strict=True)
+        ]
+        return {
+            "for": {term: weight for term, weight in ranked[::-1][:WORDS_SHOWN] if weight > 0},
+            "against": {term: weight for term, weight in ranked[:WORDS_SHOWN] if weight < 0},
+        }
 
-# A worker is sent the model with every task, and decodes it once.
-_unpickle_cached = lru_cache(2)(Model)
 
-
+@lru_cache(2)
 def _unpickle(data: bytes, prior: float) -> Model:
-    return _unpickle_cached(data, prior)
+    """A worker is sent the model with every task, and decodes it once."""
+    return Model(data, prior)
 
 
 def jeffreys_grade(log10_factor: float) -> str:

@@ -12,7 +12,7 @@ class Occurrence(Member, tag="occurrence"):
     """That a message of each class holds the term. Equal chances leave a term out."""
 
     def weigh(self, rows: Rows) -> Evidence:
-        return Evidence(self._if_present.take(rows.column), self._if_all_absent)
+        return Evidence(self._if_present.take(rows.column), [self._if_all_absent] * len(rows))
 
     @cached_property
     def _if_present(self) -> Floats:

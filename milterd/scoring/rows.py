@@ -28,8 +28,8 @@ class Rows(Struct, dict=True):
         """Where the entries of each message start, and where the last one's end."""
         return self.row.searchsorted(np.arange(len(self.length) + 1))
 
-    def sum(self, entries: Floats) -> Floats:
-        """Adds strictly in order, so that no bit of a result depends on the rest of the batch."""
+    def sum(self, entries: Floats | Integers) -> Floats:
+        """By message, and strictly in order, so that no bit depends on the rest of the batch."""
         return np.bincount(self.row, entries, len(self.length))  # type: ignore[return-value]
 
 
@@ -38,7 +38,7 @@ class Evidence(NamedTuple):
 
     terms: Floats
     """What each entry of the rows adds."""
-    rest: Floats | float
+    rest: Floats | list[float]
     """What each message adds beyond its terms."""
 
 

@@ -9,6 +9,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import groupby
 
 # One step over this many characters holds the GIL briefly and needs little memory.
 PIECE = 1 << 16
@@ -61,10 +62,11 @@ def words(text: str) -> list[str]:
     if folded.isascii():
         return folded.split()
     found: list[str] = []
-    for candidate in folded.split():
-        if candidate.isascii():
-            found.append(candidate)
-        else:
+    for is_ascii, candidates in groupby(folded.split(), str.isascii):
+        if is_ascii:
+            found += candidates
+            continue
+        for candidate in candidates:
             found += _short_words(candidate) if len(candidate) < 30 else _words(candidate)
     return found
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from functools import partial
+from itertools import chain
 from math import log
 
 import numpy as np
@@ -13,7 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from milterd import __version__
 from milterd.errors import UsageError
-from milterd.parallel import in_parallel
+from milterd.parallel import batched, in_parallel
 from milterd.scoring.fusion import Fusion
 from milterd.scoring.model import check_prior
 from milterd.scoring.model_file import NAME_PATTERN, ModelFile, Training
@@ -29,6 +30,8 @@ from milterd_training.table import Flags, Table
 FITS = FOLDS + 1
 """Members are fitted once for each fold and once on everything."""
 ROUGH_BELOW = 30
+ENTRIES_PER_TASK = 3_000_000
+"""Less work than this is done sooner than a worker starts."""
 TRIAL_EXAMPLES = 4000
 """Of each class: more would not change the settings."""
 
@@ -78,7 +81,8 @@ def fit(
     opinions = np.empty((len(corpus), len(recipe.ingredients)))
     # The last task holds nothing out, and its members are the ones that are kept.
     tests = [folds == fold for fold in range(FITS)]
-    results = in_parallel(partial(_fit_without, recipe, table, labels), tests)
+    tasks = batched(tests, lambda _: table.entries.nnz, size=ENTRIES_PER_TASK)
+    results = chain.from_iterable(in_parallel(partial(_fit_each, recipe, table, labels), tasks))
     for test, (panel, said) in zip(tests, results, strict=True):  # noqa: B007
         opinions[test] = said
         advance(1)
@@ -132,12 +136,13 @@ def fit_model(
     )
 
 
-def _fit_without(recipe: Recipe, table: Table, labels: Flags, test: Flags) -> tuple[Panel, Floats]:
+def _fit_each(
+    recipe: Recipe, table: Table, labels: Flags, tests: list[Flags]
+) -> list[tuple[Panel, Floats]]:
     # The number of threads would change the order of sums, and with it the model's hash.
     with threadpool_limits(1):
-        panel = recipe.fit_members(table.take(~test), labels[~test])
-    nothing = np.empty((0, len(recipe.ingredients)))
-    return panel, panel.opinions(table.take(test)) if test.any() else nothing
+        panels = ((recipe.fit_members(table.take(~test), labels[~test]), test) for test in tests)
+        return [(panel, panel.opinions(table.take(test))) for panel, test in panels]
 
 
 def _trial(table: Table, labels: Flags, folds: Integers) -> Trial:
@@ -176,4 +181,4 @@ def _folds(corpus: Corpus, seed: int) -> tuple[Integers, list[str]]:
 
 def _least_known_share(known: Table) -> float:
     """A small dictionary misses much of any mail, so it can rule out little as foreign."""
-    return round(min(0.3, int(known.words().sum()) / 10_000), 4)
+    return round(min(0.25, int(known.words().sum()) / 50_000), 4)

@@ -1,4 +1,4 @@
-"""Common English words, each with a small vector of its meaning. distil_lexicon.py makes the file."""
+"""Common English words, each with a small vector of its meaning; see distil_lexicon.py."""
 
 from collections.abc import Iterable
 from functools import cache

@@ -60,7 +60,8 @@ class Recipe(Struct, frozen=True):
         """Also gives the settings that were chosen, by name."""
         columns = self.dictionary(trial.training, trial.training_labels)
         trial = trial._replace(training=trial.training.keep(columns), test=trial.test.keep(columns))
-        ingredients, chosen = [], {}
+        ingredients = []
+        chosen: dict[str, float] = {}
         for each in self.ingredients:
             settings = each.tune(trial) if each.tune else {}
             ingredients.append(replace(each, fit=partial(each.fit, **settings)))
@@ -83,8 +84,10 @@ class Panel(Struct):
     def opinions(self, table: Table) -> Floats:
         """Damped log Bayes factors: a row for each message and a column for each member."""
         damping = [ingredient.damping for ingredient in self.recipe.ingredients]
-        parts = [
-            damped(rows, damping) * [member.log_bayes_factors(rows) for member in self.members]
-            for rows in table.keep(self.columns).batches()
-        ]
-        return np.hstack(parts).T
+        parts = [np.empty((0, len(self.members)))]
+        for rows in table.keep(self.columns).batches():
+            factors = np.column_stack([member.log_bayes_factors(rows) for member in self.members])
+            parts.append(
+                factors * [damped(size, damping) for size in np.diff(rows.bounds).tolist()]
+            )
+        return np.vstack(parts)

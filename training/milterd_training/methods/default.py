@@ -25,7 +25,7 @@ def commonest_terms_and_english(table: Table, labels: Flags) -> Integers:
     """If the mail is English, words that it lacks can still be weighed by their meaning."""
     in_lexicon = lexicon.vectors_of(table.terms).any(axis=1)
     uses = table.entries.sum(axis=0)
-    is_english = uses[in_lexicon].sum() > 0.6 * uses[table.words()].sum()
+    is_english = uses[in_lexicon].sum() > 0.7 * uses[table.words()].sum()
     return np.flatnonzero(_is_common(table) | (in_lexicon & is_english))
 
 

@@ -83,4 +83,5 @@ def _contrast(table: Table, labels: Flags) -> Floats:
     holders = np.array([~labels, labels], float) @ table.presence().entries
     seen = holders.any(axis=0)
     other, relevant = normalize(holders + 0.5 * seen, "l1")
-    return np.abs(np.log(np.divide(relevant, other, out=np.ones(len(seen)), where=seen)))
+    ratio: Floats = np.divide(relevant, other, out=np.ones(len(seen)), where=seen)
+    return np.abs(np.log(ratio))

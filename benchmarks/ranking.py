@@ -1,0 +1,251 @@
+"""Measures the figures in docs/ranking.md and docs/models.md.
+
+    python benchmarks/ranking.py CORPORA [topics|few|footer|spam|bundled]...
+
+Every model is fitted as `milterd-train fit` does it, and scored as `milterd score` does it.
+"""
+
+import csv
+import subprocess
+import sys
+import tempfile
+from collections import defaultdict
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from msgspec.structs import replace
+from scipy.special import logit
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import StratifiedGroupKFold
+
+from milterd.mail import read_mail
+from milterd.scoring import BUNDLED, Model, load_model, model_file
+from milterd.sources import Found, find_mail
+from milterd_training.bundled import SENSITIVE_TOPICS
+from milterd_training.corpus import read_corpus
+from milterd_training.fitting import Options, fit_model
+from milterd_training.methods.default import BAYES, DEFAULT, FEATURES
+from milterd_training.quality import measure
+
+FOOTER = b"""
+
+This e-mail and any attachments are confidential and may be legally privileged. They are intended
+solely for the addressee. If you have received this message in error, please notify the sender and
+delete it. Any unauthorised review, use, disclosure or distribution is strictly prohibited.
+"""
+PAGE = 400  # words
+
+
+def found_in(*paths):
+    return [item for item in find_mail(map(str, paths)) if isinstance(item, Found)]
+
+
+def read(labelled):
+    """A corpus, and its messages in the same order."""
+    corpus = read_corpus(labelled, [FEATURES])
+    raw = {found.source: found.raw for found, _ in labelled}
+    return corpus, np.array([read_mail(raw[example.source]) for example in corpus.examples])
+
+
+@cache
+def enron_topics(corpora):
+    """The messages, their threads and the corpus as labelled for each topic."""
+    folder = corpora / "enron-topics"
+    with open(folder / "labels.csv", newline="") as sheet:
+        row_of = {str(folder / row.pop("file")): row for row in csv.DictReader(sheet)}
+    corpus, mails = read([(found, False) for found in found_in(*row_of)])
+    rows = [row_of[example.source] for example in corpus.examples]
+    topics = {
+        topic: replace(corpus, labels=np.array([row[topic] == "1" for row in rows]))
+        for topic in rows[0]
+        if topic != "thread"
+    }
+    return mails, [row["thread"] for row in rows], topics
+
+
+def junk_and_other(*folders):
+    sides = (("spam", True), ("ham", False))
+    return read([(f, label) for d in folders for side, label in sides for f in found_in(d / side)])
+
+
+def folds(labels, groups, count=5, seed=0):
+    return StratifiedGroupKFold(count, shuffle=True, random_state=seed).split(
+        labels, labels, groups
+    )
+
+
+def fitted(corpus, recipe=DEFAULT):
+    return Model(model_file.encode(fit_model(recipe, corpus, Options())))
+
+
+def log_odds(model, verdicts):
+    return logit(model.prior) + np.log(10) * np.array([v.log10_bayes_factor or 0 for v in verdicts])
+
+
+def flagged(verdicts):
+    return np.array([verdict.verdict == "relevant" for verdict in verdicts])
+
+
+def members(model, mails):
+    """Each member's damped factor, and what it adds to the fused one."""
+    file = model.file
+    rows, _ = file.features.rows(mails, {term: i for i, term in enumerate(file.terms)}.get)
+    seats = zip(file.members, file.fusion.weights, file.fusion.damping, strict=True)
+    for member, weight, power in seats:
+        opinion = member.log_bayes_factors(rows) / (np.diff(rows.bounds) + 1) ** power
+        yield member.name, opinion, weight * (opinion - opinion.mean())
+
+
+def tfidf_logistic(mails, labels, unseen):
+    vectors = TfidfVectorizer(sublinear_tf=True, token_pattern=r"[^\W\d_]{2,}")
+    model = LogisticRegression(C=10, solver="liblinear", dual=True, random_state=0)
+    model.fit(vectors.fit_transform(mail.text for mail in mails), labels)
+    return model.decision_function(vectors.transform(mail.text for mail in unseen))
+
+
+def bogofilter(training, test):
+    def bulk(flag, corpus):
+        names = "".join(f"{example.source}\n" for example in corpus.examples)
+        command = ["bogofilter", "-C", "-d", words, flag, "-b"]
+        return subprocess.run(command, input=names, capture_output=True, text=True).stdout
+
+    with tempfile.TemporaryDirectory() as words:
+        bulk("-s", training.take(training.labels))
+        bulk("-n", training.take(~training.labels))
+        return [float(line.split()[-1]) for line in bulk("-TT", test).splitlines()]
+
+
+def show(title, figures):
+    keys = "read80", "average_precision", "calibration_error"
+    means = "  ".join(f"{key} {np.mean([f[key] for f in figures]):.3f}" for key in keys)
+    print(f"{title:36}{means}", flush=True)
+
+
+def paddings(corpora):
+    """Ways to bury a message's text in a page from a mailing list."""
+    bodies = (
+        read_mail(f.raw).body.split() for f in found_in(corpora / "spamassassin/ham/easy-ham-2")
+    )
+    pages = [" ".join(words[:PAGE]) for words in bodies if len(words) >= PAGE]
+    return {
+        "unchanged": lambda body, _: body,
+        "a page after": lambda body, index: f"{body}\n{pages[index % len(pages)]}",
+        "a page before": lambda body, index: f"{pages[index % len(pages)]}\n{body}",
+    }
+
+
+def topics(corpora):
+    mails, threads, labelled = enron_topics(corpora)
+    figures, kept, padding = defaultdict(list), defaultdict(list), paddings(corpora)
+    for topic, corpus in labelled.items():
+        scores = defaultdict(lambda: np.zeros(len(mails)))
+        for train, test in folds(corpus.labels, threads):
+            model, bayes = fitted(corpus.take(train)), fitted(corpus.take(train), BAYES)
+            scores["default"][test] = fused = log_odds(model, model.score(mails[test]))
+            scores["bayes"][test] = log_odds(bayes, bayes.score(mails[test]))
+            scores["tfidf"][test] = tfidf_logistic(mails[train], corpus.labels[train], mails[test])
+            for name, opinion, part in members(model, mails[test]):
+                scores[f"{name} alone"][test], scores[f"no {name}"][test] = opinion, fused - part
+            for way, pad in padding.items():
+                padded = [
+                    replace(mails[i], body=pad(mails[i].body, i)) for i in test[corpus.labels[test]]
+                ]
+                verdicts = model.score(padded)
+                kept[way] += zip(flagged(verdicts), log_odds(model, verdicts), strict=True)
+        for name, score in scores.items():
+            figures[name].append(measure(corpus.labels, score))
+        for name in ("default", "tfidf"):
+            show(f"{topic}: {name}", figures[name][-1:])
+    for name, results in figures.items():
+        show(f"mean: {name}", results)
+    for way, results in kept.items():
+        share, shift = np.mean(results, axis=0) - [0, np.mean(kept["unchanged"], axis=0)[1]]
+        print(f"relevant mail, {way}: {share:.1%} flagged, log10 factor {shift / np.log(10):+.2f}")
+
+
+def few(corpora):
+    """Draws from four fifths of the threads, with other mail in its true proportion."""
+    mails, threads, labelled = enron_topics(corpora)
+    for size in (10, 30, 100):
+        figures = defaultdict(list)
+        for corpus in labelled.values():
+            labels = corpus.labels
+            if labels.sum() * 0.75 < size:
+                continue
+            scores = defaultdict(lambda: np.zeros(len(mails)))
+            for seed, (pool, test) in enumerate(folds(labels, threads)):
+                drawn = np.random.default_rng(seed).permutation(pool)
+                counts = (True, size), (False, round(size / labels.mean()) - size)
+                train = np.concatenate([drawn[labels[drawn] == side][:n] for side, n in counts])
+                model = fitted(corpus.take(np.sort(train)))
+                scores["default"][test] = log_odds(model, model.score(mails[test]))
+                scores["tfidf"][test] = tfidf_logistic(mails[train], labels[train], mails[test])
+            for name, score in scores.items():
+                figures[name].append(measure(labels, score))
+        for name, results in figures.items():
+            show(f"{size} examples, {len(results)} topics: {name}", results)
+
+
+def footer(corpora):
+    """On the `sensitive` topics, which a footer about privilege imitates best."""
+    plain, threads, labelled = enron_topics(corpora)
+    labels = np.any([labelled[topic].labels for topic in SENSITIVE_TOPICS], axis=0)
+    without = replace(labelled["secrecy"], labels=labels)
+    sources = found_in(*(example.source for example in without.examples))
+    with_footer, footed = read([(replace(f, raw=f.raw + FOOTER), False) for f in sources])
+    with_footer = replace(with_footer, labels=labels)
+    scores = defaultdict(lambda: np.zeros(len(labels)))
+    for train, test in folds(labels, threads):
+        naive, used_to_it = fitted(without.take(train)), fitted(with_footer.take(train))
+        for name, model, mails in (
+            ("no footer", naive, plain),
+            ("footer everywhere", used_to_it, footed),
+            ("footer only when scoring", naive, footed),
+        ):
+            scores[name][test] = log_odds(model, model.score(mails[test]))
+    for name, score in scores.items():
+        shift = np.mean(abs(score - scores["no footer"])) / np.log(10)
+        show(f"{name} (±{shift:.2f})", [measure(labels, score)])
+
+
+def spam(corpora):
+    def against_bogofilter(title, corpus, mails, splits):
+        scores = np.full((2, len(mails)), np.nan)
+        for train, test in splits:
+            model = fitted(corpus.take(train))
+            scores[0, test] = log_odds(model, model.score(mails[test]))
+            scores[1, test] = bogofilter(corpus.take(train), corpus.take(test))
+        tested = ~np.isnan(scores[0])
+        ours, theirs = (1 - roc_auc_score(corpus.labels[tested], s[tested]) for s in scores)
+        print(f"{title}: 1 − AUC {ours:.3%}, bogofilter {theirs:.3%}", flush=True)
+
+    corpus, mails = junk_and_other(corpora / "spamassassin")
+    against_bogofilter("SpamAssassin", corpus, mails, folds(corpus.labels, corpus.groups))
+    model = fitted(junk_and_other(corpora / "enron-spam/enron1")[0])
+    corpus, mails = junk_and_other(corpora / "enron-spam/enron2")
+    print(f"enron1 to enron2: accuracy {np.mean(flagged(model.score(mails)) == corpus.labels):.3f}")
+    corpus, mails = junk_and_other(*sorted((corpora / "enron-spam").iterdir()))
+    one_split = [next(folds(corpus.labels, corpus.groups))]
+    against_bogofilter(f"{len(mails)} of enron-spam", corpus, mails, one_split)
+
+
+def bundled(corpora):
+    for folder in ("spamassassin/ham", "spamassassin/spam", "enron-mailboxes"):
+        mails = [read_mail(found.raw) for found in found_in(corpora / folder)]
+        for name in BUNDLED:
+            verdicts = load_model(name).score(mails)
+            unscored = np.mean([verdict.verdict == "unscored" for verdict in verdicts])
+            print(
+                f"{name} on {folder}: {flagged(verdicts).mean():.1%} flagged, {unscored:.1%} unscored"
+            )
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (topics, few, footer, spam, bundled)}
+    if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(parts):
+        sys.exit(__doc__)
+    for name in sys.argv[2:] or parts:
+        parts[name](Path(sys.argv[1]))

@@ -1,0 +1,150 @@
+import gzip
+import json
+import pickle
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from milterd.errors import UsageError
+from milterd.mail import Mail, read_mail
+from milterd.mail.headers import Headers
+from milterd.scoring import BUNDLED, Model, load_model
+from milterd.scoring.model import jeffreys_grade
+
+MODEL = load_model("sensitive")
+LEGAL = "Privileged and confidential: our attorney advises against telling the regulator of this."
+LUNCH = "Are you free for lunch on Friday? The new place has great pizza. Let me know!"
+
+
+def mail(body):
+    return Mail(Headers(), "", body)
+
+
+def score(body, model=MODEL):
+    return model.score([mail(body)])[0]
+
+
+def edited(change):
+    document = json.loads(gzip.decompress(MODEL.data))
+    change(document)
+    return gzip.compress(json.dumps(document).encode())
+
+
+def test_a_verdict_explains_itself():
+    legal, lunch = score(LEGAL), score(LUNCH)
+    assert (legal.verdict, lunch.verdict) == ("relevant", "not-relevant")
+    assert list(legal.models) == ["frequency", "occurrence", "length", "logistic"]
+    assert "confidential" in legal.words["for"]
+    assert min(legal.words["for"].values()) > 0 > max(lunch.words["against"].values())
+
+
+@pytest.mark.parametrize("prior", [1e-6, 0.05, 0.9])
+def test_the_prior_moves_only_the_probability(prior):
+    usual, moved = score(LEGAL), score(LEGAL, load_model("sensitive", prior))
+    assert (moved.verdict, moved.log10_bayes_factor) == (usual.verdict, usual.log10_bayes_factor)
+    odds = moved.probability / (1 - moved.probability)
+    assert odds == pytest.approx(prior / (1 - prior) * 10**moved.log10_bayes_factor)
+
+
+@given(st.lists(st.lists(st.sampled_from(MODEL.file.terms[:400]), max_size=60), max_size=5))
+def test_the_batch_changes_no_bit(texts):
+    mails = [mail(" ".join(words * 3)) for words in [*texts, MODEL.file.terms[:300]]]
+    assert MODEL.score(mails) == [MODEL.score([each])[0] for each in mails]
+
+
+def test_threads_and_pickles_change_no_bit():
+    copy = pickle.loads(pickle.dumps(MODEL))
+    with ThreadPoolExecutor(4) as pool:
+        verdicts = list(pool.map(score, [LEGAL, LUNCH] * 20, [copy] * 40))
+    assert verdicts == [score(LEGAL), score(LUNCH)] * 20
+    assert pickle.loads(pickle.dumps(MODEL)) is copy
+
+
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        ("12345 !!!", "no words"),
+        ("请在周五之前把合同发给我", "another language"),
+        ("Bitte überweisen Sie den Betrag bis zum Ende der Woche an uns.", "another language"),
+        ("Merci de le signer et de me le renvoyer avant la fin de la semaine.", "another language"),
+    ],
+)
+def test_mail_that_cannot_be_judged_is_unscored(body, reason):
+    verdict = score(body)
+    assert (verdict.verdict, verdict.probability) == ("unscored", None)
+    assert reason in verdict.reason
+
+
+def test_a_few_names_do_not_make_a_note_foreign():
+    assert score("Hi Siobhan, see you at 5. Tadeusz").verdict == "not-relevant"
+
+
+def test_a_failure_to_read_is_passed_on():
+    assert MODEL.score([Mail(Headers(), "", LEGAL, failure="too deep")])[0].reason == "too deep"
+
+
+def test_a_huge_text_needs_little_memory():
+    letters = str.maketrans("0123456789", "abcdefghij")
+    huge = mail(" ".join(map(str, range(10**8, 10**8 + 400_000))).translate(letters))
+    tracemalloc.start()
+    MODEL.score([huge])
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < len(huge.body)
+
+
+def test_grades_change_at_jeffreys_bounds():
+    assert [jeffreys_grade(x) for x in (0, -0.49, 0.5, -1, 1.5, 2)] == [
+        "slight-for",
+        "slight-against",
+        "substantial-for",
+        "strong-against",
+        "very-strong-for",
+        "decisive-for",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("data", "complaint"),
+    [
+        (b"", "not a milterd model"),
+        (pickle.dumps({}), "not a milterd model"),
+        (MODEL.data[:-100], "damaged"),
+        (MODEL.data[:5000] + b"flip" + MODEL.data[5004:], "damaged"),
+        (edited(lambda model: model.update(milterd_model=2)), "upgrade"),
+        (edited(lambda model: model.update(name="a\r\nBcc: b")), "name"),
+        (edited(lambda model: model["terms"].pop()), "does not match"),
+        (edited(lambda model: model["features"].update(fields=["x-folder"])), "x-folder"),
+    ],
+    ids=["empty", "pickle", "cut", "changed", "newer", "name", "arrays", "field"],
+)
+def test_a_bad_file_is_refused(data, complaint):
+    with pytest.raises(UsageError, match=complaint):
+        Model.from_bytes(data)
+
+
+def test_a_bad_name_or_prior_is_refused_with_its_cure():
+    with pytest.raises(UsageError, match="sensitive-bayes"):
+        load_model("sensitve")
+    for prior in (0, 1, 5, float("nan")):
+        with pytest.raises(UsageError, match=r"give 0\.05"):
+            load_model("sensitive", prior)
+
+
+@pytest.mark.parametrize("name", BUNDLED)
+def test_bundled_models_are_small_and_name_nobody(name):
+    model = load_model(name)
+    words = {term.removeprefix("subject:") for term in model.file.terms}
+    assert model.name == name
+    assert len(model.data) < 2_000_000
+    assert all(word.isalpha() for word in words)
+    assert not words & {"enron", "skilling", "kean", "dasovich", "jeff", "vince", "houston"}
+
+
+def test_sensitive_flags_little_list_mail(corpora):
+    files = sorted((corpora / "spamassassin/ham/easy-ham-1").iterdir())[::5]
+    verdicts = MODEL.score([read_mail(file.read_bytes()) for file in files])
+    assert sum(verdict.verdict != "not-relevant" for verdict in verdicts) < 0.15 * len(files)
