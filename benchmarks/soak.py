@@ -1,8 +1,8 @@
 """Mail through real Postfix while milterd is disturbed: python -m benchmarks.soak [MESSAGES]
 
 In the first half, models are swapped, workers killed, and the milter restarted and killed. In the
-second, only models are swapped, so that the same processes live long enough to show a leak.
-Run it as root.
+second, the same processes live on, to show a leak: first while models are swapped, then with
+mail alone. Run it as root.
 """
 
 import os
@@ -40,8 +40,8 @@ class Result(NamedTuple):
     captured_again: int
     disturbances: Counter
     models: int
-    memory: list[tuple[int, float]]
-    """Messages accepted so far and megabytes, through the second half."""
+    memory: list[tuple[int, str, float]]
+    """Messages accepted so far, the disturbance and megabytes, through the second half."""
 
 
 def message(number):
@@ -88,6 +88,9 @@ class Soak:
         wait_until(self._socket_is_dead)
         self._start()
 
+    def leave_alone(self):
+        """Lets the memory that mail takes be told from what a swap takes."""
+
     def _socket_is_dead(self):
         with suppress(ConnectionError), self.milter.connect():
             return False
@@ -124,7 +127,7 @@ class Soak:
 def soak(folder, count, rounds):
     run, memory = Soak(folder), []
     rough = [run.swap_model, run.kill_worker, run.restart, run.kill_all] * rounds
-    stages = [*rough, *[run.swap_model] * len(rough)]
+    stages = [*rough, *[run.swap_model] * 2 * rounds, *[run.leave_alone] * 2 * rounds]
     try:
         with (
             Postfix(folder / "postfix", f"unix:{run.milter.socket}") as postfix,
@@ -138,7 +141,8 @@ def soak(folder, count, rounds):
                 for sending in sendings:
                     sending.result()
                 if stage >= len(rough):
-                    memory.append((len(run.accepted), memory_mb(run.milter.process.pid)))
+                    megabytes = memory_mb(run.milter.process.pid)
+                    memory.append((len(run.accepted), disturbance.__name__, megabytes))
         run.milter.stop()
     finally:
         run.milter.kill()
@@ -164,8 +168,8 @@ def main(count=50_000):
     print(f"missing from the store       {result.missing:,}")
     print(f"captured again on a retry    {result.captured_again:,}")
     print(f"deferrals                    {result.deferrals:,}")
-    for accepted, megabytes in result.memory:
-        print(f"memory after {accepted:<15,} {megabytes:.1f} MB")
+    for accepted, disturbance, megabytes in result.memory:
+        print(f"memory after {accepted:<15,} {megabytes:.1f} MB   {disturbance}")
     sys.exit(result.missing > 0)
 
 
