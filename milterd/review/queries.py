@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from milterd.dates import parse_date
 from milterd.errors import UsageError
-from milterd.review.index import Index, as_json
+from milterd.review.index import Index
 from milterd.review.index_file import QUEUES
 from milterd.review.records import Census
 from milterd.review.search import parse_search, phrase
@@ -22,12 +22,11 @@ VERDICTS = ("relevant", "not-relevant", "unscored")
 
 _MATCHES = "(SELECT rowid FROM words WHERE words MATCH :{})"
 _CONDITIONS = {
-    # The plus keeps the queue's own index in charge, which is already in order.
-    "wanted": f"+id IN {_MATCHES.format('wanted')}",
+    "wanted": f"id IN {_MATCHES.format('wanted')}",
     "unwanted": f"id NOT IN {_MATCHES.format('unwanted')}",
-    "name": f"+id IN {_MATCHES.format('name')}",
-    "address": "+id IN (SELECT item FROM people WHERE address = :address AND NOT quoted)",
-    "custodian": "+id IN (SELECT item FROM copies WHERE custodian = :custodian)",
+    "name": f"id IN {_MATCHES.format('name')}",
+    "address": "id IN (SELECT item FROM people WHERE address = :address AND NOT quoted)",
+    "custodian": "id IN (SELECT item FROM copies WHERE custodian = :custodian)",
     "since": "date >= :since",
     "before": "date < :before",
     "verdict": "verdict = :verdict",
@@ -83,14 +82,19 @@ def _moment(text: str) -> str:
 def listing(index: Index, queue: str, filters: Filters, start: int = 0) -> tuple[list[Row], int]:
     """One page of a queue, and the number of all its matches."""
     condition, values = filters.sql()
-    source = f"items INDEXED BY queue_{queue} WHERE {QUEUES[queue]} AND {condition}"
     order = "place" if queue == "sample" else "rank DESC, id"
-    page = f"SELECT id FROM {source} ORDER BY {order} LIMIT {PAGE} OFFSET {start:d}"
-    ids = [id for (id,) in index.rows(page, **values)]
-    is_last = len(ids) < PAGE and (ids or not start)
-    total = start + len(ids) if is_last else index.value(f"SELECT count(*) FROM {source}", **values)
+    # A search's hits are gathered once. A whole queue is not gathered: its index is in order.
+    is_narrowed = any(values[name] for name in ("wanted", "name", "address", "custodian"))
+    gathering = "MATERIALIZED" if is_narrowed else "NOT MATERIALIZED"
+    source = "NOT INDEXED" if is_narrowed else f"INDEXED BY queue_{queue}"
+    query = f"""
+        WITH hits AS {gathering} (
+            SELECT id, rank, place FROM items {source} WHERE {QUEUES[queue]} AND {condition})
+        SELECT (SELECT count(*) FROM hits), json_group_array(id)
+        FROM (SELECT id FROM hits ORDER BY {order} LIMIT {PAGE} OFFSET {start:d})"""
+    ((total, ids),) = index.rows(query, **values)
     chosen = f"{_ITEM} WHERE id IN (SELECT value FROM json_each(:ids)) ORDER BY {order}"
-    return list(index.rows(chosen, ids=as_json(ids))), total
+    return list(index.rows(chosen, ids=ids)), total
 
 
 def queue_sizes(index: Index) -> dict[str, int]:
