@@ -1,6 +1,6 @@
 """Runs methods 5-fold on each of the six topics of enron-topics, and prints their mean figures.
 
-python benchmarks/topics.py CORPORA [--method NAME] [--shuffled]
+python benchmarks/topics.py CORPORA [--method NAME] [--topic NAME] [--shuffled]
 """
 
 import csv
@@ -22,7 +22,9 @@ TOPICS = ("regulation", "projects", "politics", "california", "legal_advice", "s
 SHOWN = ("recall", "flagged", "accuracy", "read80", "average_precision", "auc")
 
 
-def compare(corpora: Path, method: str = "default,bayes,kaak,diao", shuffled: bool = False) -> None:
+def compare(
+    corpora: Path, method: str = "default,bayes,kaak,diao", topic: str = "", shuffled: bool = False
+) -> None:
     """With the labels SHUFFLED, every AUC should be near 0.5."""
     methods, sheet = choose([method]), corpora / "enron-topics" / "labels.csv"
     mail = read_corpus(Labels(sheet=sheet, column=TOPICS[0]).read(), views(methods))
@@ -30,10 +32,11 @@ def compare(corpora: Path, method: str = "default,bayes,kaak,diao", shuffled: bo
         row_of = {Path(row["file"]).name: row for row in csv.DictReader(file)}
 
     figures = defaultdict(list)
-    for topic in TOPICS:
-        labels = np.array([row_of[Path(e.source).name][topic] == "1" for e in mail.examples])
+    topics = [topic] if topic else TOPICS
+    for column in topics:
+        labels = np.array([row_of[Path(e.source).name][column] == "1" for e in mail.examples])
         if shuffled:
-            labels = np.random.default_rng(TOPICS.index(topic)).permutation(labels)
+            labels = np.random.default_rng(TOPICS.index(column)).permutation(labels)
         corpus = replace(mail, labels=labels)
         for trial in run_trials(methods, corpus, splits.by_thread(corpus).splits):
             figures[trial.method.name].append(measure(trial))
@@ -43,7 +46,7 @@ def compare(corpora: Path, method: str = "default,bayes,kaak,diao", shuffled: bo
         for name, own in figures.items()
     ]
     header = ["Method", *(tables.SHORT_NAMES[figure] for figure in SHOWN)]
-    print(tables.Grid("Means over six topics", header, rows))
+    print(tables.Grid(f"Means over {', '.join(topics)}", header, rows))
 
 
 if __name__ == "__main__":

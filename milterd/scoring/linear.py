@@ -73,5 +73,5 @@ def word_inputs(reads: Input, counts: Integers) -> Floats:
 
 def length_inputs(reads: Input, lengths: Integers) -> Floats:
     if reads == "log-length":
-        return np.log(np.maximum(lengths, 1).astype(float))
+        return np.asarray(np.log(np.maximum(lengths, 1)), float)
     return (lengths * (reads == "length")).astype(float)
