@@ -1,11 +1,12 @@
 """Measures the figures in docs/ranking.md and docs/models.md.
 
-    python benchmarks/ranking.py CORPORA [topics|few|footer|spam|bundled]...
+    python benchmarks/ranking.py CORPORA [topics|few|footer|spam|spam_by_subject|bundled]...
 
 Every model is fitted as `milterd-train fit` does it, and scored as `milterd score` does it.
 """
 
 import csv
+import re
 import subprocess
 import sys
 import tempfile
@@ -211,17 +212,28 @@ def footer(corpora):
         show(f"{name} (±{shift:.2f})", [measure(labels, score)])
 
 
-def spam(corpora):
-    def against_bogofilter(title, corpus, mails, splits):
-        scores = np.full((2, len(mails)), np.nan)
-        for train, test in splits:
-            model = fitted(corpus.take(train))
-            scores[0, test] = log_odds(model, model.score(mails[test]))
-            scores[1, test] = bogofilter(corpus.take(train), corpus.take(test))
-        tested = ~np.isnan(scores[0])
-        ours, theirs = (1 - roc_auc_score(corpus.labels[tested], s[tested]) for s in scores)
-        print(f"{title}: 1 − AUC {ours:.3%}, bogofilter {theirs:.3%}", flush=True)
+def against_bogofilter(title, corpus, mails, splits):
+    scores = np.full((2, len(mails)), np.nan)
+    for train, test in splits:
+        model = fitted(corpus.take(train))
+        scores[0, test] = log_odds(model, model.score(mails[test]))
+        scores[1, test] = bogofilter(corpus.take(train), corpus.take(test))
+    tested = ~np.isnan(scores[0])
+    ours, theirs = (1 - roc_auc_score(corpus.labels[tested], s[tested]) for s in scores)
+    print(f"{title}: 1 − AUC {ours:.3%}, bogofilter {theirs:.3%}", flush=True)
 
+
+def spam_by_subject(corpora):
+    """Looser groups, which let copies of one spam run fall into different folds."""
+    corpus, mails = junk_and_other(corpora / "spamassassin")
+    subjects = [
+        re.sub(r"^(\s*(re|fwd?):)*\s*", "", example.subject.lower()) or example.sha256
+        for example in corpus.examples
+    ]
+    against_bogofilter("SpamAssassin by subject", corpus, mails, folds(corpus.labels, subjects))
+
+
+def spam(corpora):
     corpus, mails = junk_and_other(corpora / "spamassassin")
     against_bogofilter("SpamAssassin", corpus, mails, folds(corpus.labels, corpus.groups))
     model = fitted(junk_and_other(corpora / "enron-spam/enron1")[0])
@@ -238,13 +250,12 @@ def bundled(corpora):
         for name in BUNDLED:
             verdicts = load_model(name).score(mails)
             unscored = np.mean([verdict.verdict == "unscored" for verdict in verdicts])
-            print(
-                f"{name} on {folder}: {flagged(verdicts).mean():.1%} flagged, {unscored:.1%} unscored"
-            )
+            share = flagged(verdicts).mean()
+            print(f"{name} on {folder}: {share:.1%} flagged, {unscored:.1%} unscored", flush=True)
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (topics, few, footer, spam, bundled)}
+    parts = {part.__name__: part for part in (topics, few, footer, spam, spam_by_subject, bundled)}
     if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(parts):
         sys.exit(__doc__)
     for name in sys.argv[2:] or parts:

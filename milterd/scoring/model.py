@@ -28,7 +28,7 @@ FOREIGN = "the model knows too few of the words: perhaps another language"
 NAMES_EXPECTED = 3
 """So many unknown words say nothing about the language, however short the message."""
 LN_10 = log(10)
-_BOTH_ENDS = np.r_[:WORDS_SHOWN, -WORDS_SHOWN:0]
+_BOTH_ENDS: Integers = np.r_[:WORDS_SHOWN, -WORDS_SHOWN:0]
 
 
 class Model:
@@ -106,7 +106,7 @@ class Model:
     def _weightiest(self, columns: Integers, weights: Floats) -> dict[str, dict[str, float]]:
         order = weights.argsort(kind="stable")
         if len(order) > 2 * WORDS_SHOWN:
-            order = order.take(_BOTH_ENDS)
+            order = order[_BOTH_ENDS]
         ranked = [
             (self.file.terms[column], round(weight * (1e4 / LN_10)) / 1e4)
             for column, weight in zip(columns[order].tolist(), weights[order].tolist(), strict=True)

@@ -108,7 +108,7 @@ def fit_model(
     fitted = fit(recipe, replace(corpus, tables={recipe.features: table}), options, advance)
     labels = corpus.labels
     flagged = fitted.held_out >= fitted.threshold
-    known = table.keep(fitted.panel.columns)
+    known = table.take(slice(0)).keep(fitted.panel.columns)
     figures = quality.measure(labels, fitted.held_out + logit(labels.mean()))
     return ModelFile(
         name=options.name,

@@ -70,8 +70,8 @@ class Recipe(Struct, frozen=True):
 
     def fit_members(self, table: Table, labels: Flags) -> "Panel":
         columns = self.dictionary(table, labels)
-        known = table.keep(columns)
-        return Panel(self, columns, [each.fit(known, labels) for each in self.ingredients])
+        table = table.keep(columns)  # Frees the wider table before the members need memory.
+        return Panel(self, columns, [each.fit(table, labels) for each in self.ingredients])
 
 
 class Panel(Struct):

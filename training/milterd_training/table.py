@@ -67,15 +67,21 @@ class Table(Struct, dict=True):
         """A `csr_array` with a row for each message and a column for each term."""
         return self.entries.sorted_indices()
 
+    def with_values(self, values: NDArray[Any]) -> Any:
+        """A matrix like `entries`, with other values. The two share their indexes."""
+        entries = self.entries
+        return sparse.csr_array((values, entries.indices, entries.indptr), entries.shape)
+
     def presence(self) -> "Table":
         """The same table with every count at 1."""
-        entries = self.entries.copy()
-        entries.data[:] = 1
-        return Table(self.terms, entries, self.lengths)
+        return Table(self.terms, self.with_values(np.ones_like(self.entries.data)), self.lengths)
 
     def including(self, terms: Sequence[str]) -> "Table":
         """Adds an empty column for each of these terms that has none."""
-        return Table.stack([self, Table.from_mappings([dict.fromkeys(terms, 1)]).take(slice(0))])
+        added = np.array(sorted(set(terms).difference(self.terms)), dtype=object)
+        arrays = self.entries.data, self.entries.indices, self.entries.indptr
+        entries = sparse.csr_array(arrays, (len(self), len(self.terms) + len(added)))
+        return Table(np.concatenate([self.terms, added]), entries, self.lengths)
 
     def take(self, messages: Selection) -> "Table":
         return Table(self.terms, self.entries[messages], self.lengths[messages])

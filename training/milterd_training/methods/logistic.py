@@ -5,6 +5,8 @@ the weights must be held back. On an easy one, such as spam, the same things set
 cases. So one number, `ease`, is measured on held-out threads and sets all of these.
 """
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 from scipy.special import logit
@@ -12,7 +14,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import normalize
 
-from milterd.scoring.logistic import Logistic, tf_idf
+from milterd.scoring.logistic import Bytes, Logistic, tf_idf
 from milterd.scoring.rows import Floats
 from milterd_training.lexicon import vectors_of
 from milterd_training.recipe import Trial
@@ -32,17 +34,6 @@ def fit_logistic(table: Table, labels: Flags, ease: float = 0.0) -> Logistic:
     scale = np.where(prefixed, _between(PREFIXED_SCALE, ease), 1)
     vectors = vectors_of(table.terms)
 
-    parts, directions = [], vectors.astype(float)
-    for rows in table.batches():
-        values, amounts = tf_idf(rows, idf, prefixed)
-        places = rows.column.astype(np.int32), rows.bounds.astype(np.int32)
-        shape = len(rows), len(table.terms)
-        terms = sparse.csr_array((values * scale[rows.column], *places), shape)
-        meaning = normalize(sparse.csr_array((amounts, *places), shape) @ directions)
-        parts.append(sparse.hstack([terms, sparse.csr_array(meaning)], "csr"))
-    inputs = sparse.vstack(parts, "csr")
-    del parts
-
     # The classes are weighted halfway to balance, which leaves half the log prior odds in the fit.
     share = labels.mean()
     estimator = LogisticRegression(
@@ -53,7 +44,7 @@ def fit_logistic(table: Table, labels: Flags, ease: float = 0.0) -> Logistic:
         tol=0.1,
         max_iter=1000,
         random_state=0,
-    ).fit(inputs, labels)
+    ).fit(_inputs(table, idf, prefixed, scale, vectors), labels)
     weights, direction = np.split(estimator.coef_[0], [len(table.terms)])
     return Logistic(
         intercept=float(estimator.intercept_[0] - logit(share) / 2),
@@ -61,7 +52,7 @@ def fit_logistic(table: Table, labels: Flags, ease: float = 0.0) -> Logistic:
         prefixed=prefixed,
         weights=weights * scale,
         vectors=vectors,
-        meaning_weights=directions @ direction,
+        meaning_weights=vectors @ direction,
     )
 
 
@@ -72,6 +63,19 @@ def tune_logistic(trial: Trial) -> dict[str, float]:
     error = 1 - roc_auc_score(trial.test_labels, scores) + 1 / np.bincount(trial.test_labels).min()
     hard, easy = ERROR
     return {"ease": float(np.clip(np.log(error / hard) / np.log(easy / hard), 0, 1))}
+
+
+def _inputs(table: Table, idf: Floats, prefixed: Bytes, scale: Floats, vectors: Bytes) -> Any:
+    """Terms beside meaning, in single precision: this sets the trainer's peak memory."""
+    terms = table.with_values(np.empty(table.entries.nnz, np.float32))
+    meanings, directions, filled = [], vectors.astype(float), 0
+    for rows in table.batches():
+        values, amounts = tf_idf(rows, idf, prefixed)
+        terms.data[filled : filled + len(values)] = values * scale.take(rows.column)
+        filled += len(values)
+        words = sparse.csr_array((amounts, rows.column, rows.bounds), (len(rows), len(idf)))
+        meanings.append(normalize(words @ directions).astype(np.float32))
+    return sparse.hstack([terms, sparse.csr_array(np.vstack(meanings))], "csr")
 
 
 def _between(ends: tuple[float, float], ease: float) -> float:
