@@ -9,8 +9,10 @@ from msgspec import Struct
 
 from milterd.dates import parse_date
 from milterd.errors import UsageError
+from milterd.pipeline.addresses import AddressList
 from milterd.review.index import Index
 from milterd.review.index_file import QUEUES
+from milterd.review.privilege import counsel_of
 from milterd.review.records import Census
 from milterd.review.search import parse_search, phrase
 from milterd.store.records import LabelValue
@@ -111,6 +113,12 @@ def item_of(index: Index, copy: int) -> Row | None:
 
 def copies_of(index: Index, item: int) -> list[Row]:
     return list(index.rows("SELECT * FROM copies WHERE item = :item ORDER BY id", item=item))
+
+
+def counsel_in(index: Index, item: int) -> list[str]:
+    counsel = AddressList(counsel_of(index.store))
+    query = "SELECT DISTINCT address FROM people WHERE item = :item AND address NOT LIKE '@%'"
+    return [address for (address,) in index.rows(query, item=item) if address in counsel]
 
 
 def thread_of(index: Index, item: Row) -> list[Row]:

@@ -75,8 +75,10 @@ class Case:
 
     def client(self):
         """Logged in. The index holds what the store holds now, and no worker runs."""
+        worker = Worker(self.folder)
+        worker.activity = ""
         with self.index():
-            client = make_app(self.folder, Worker(self.folder), "token", "tester").test_client()
+            client = make_app(self.folder, worker, "token", "tester").test_client()
         client.post("/login", data={"token": "token", "reviewer": "tester"}, headers=ORIGIN)
         return client
 

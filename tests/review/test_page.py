@@ -39,6 +39,7 @@ def test_undo_restores_labels_and_clearances_but_spares_a_colleagues(case):
     id = case.add(letter(From="a@firm.test"))
     set_counsel(case.store, ["@firm.test"], "tester")
     client = case.client()
+    assert "involves a@firm.test" in client.get("/?queue=aside").text
     for action in ("undecided", "relevant", "cleared"):
         act(client, id, action)
     assert case.queue("aside") == []

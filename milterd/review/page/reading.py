@@ -102,7 +102,7 @@ def _message(item: Row) -> dict[str, Any]:
         "is_cut": len(mail.body) > SHOWN_CHARACTERS,
         "captures": captures,
         "bcc": dict.fromkeys(address for addresses in unseen for address in addresses),
-        "is_blind": is_blind,
+        "counsel": queries.counsel_in(g.index, item["id"]),
         "score": None if is_blind else captures[0].score,
         "label": _visible_label(item),
         "history": [] if is_blind else g.store.history(Label, item["id"])[-5:],
