@@ -3,9 +3,11 @@
 import shutil
 import subprocess
 import sys
+from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from PIL import Image
 from playwright.sync_api import sync_playwright
 
 MILTERD = Path(sys.executable).with_name("milterd")
@@ -16,9 +18,7 @@ SHOWN = "Re: Keep this between us"
 
 def photograph(link: str) -> None:
     with sync_playwright() as playwright:
-        # Coloured edges on letters would double the file's size.
-        chromium, flags = shutil.which("chromium"), ["--disable-lcd-text"]
-        browser = playwright.chromium.launch(executable_path=chromium, args=flags)
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": 1320, "height": 760})
         page.goto(link)
         page.get_by_label("Your name").fill("reviewer")
@@ -37,7 +37,9 @@ def photograph(link: str) -> None:
                 page.keyboard.press(key)
         show(SHOWN)
         page.mouse.move(0, 0)
-        page.screenshot(path=ROOT / "docs/review.png")
+        picture = Image.open(BytesIO(page.screenshot())).convert("RGB")
+    # A palette halves the file.
+    picture.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=1).save(ROOT / "docs/review.png")
 
 
 def main() -> None:
