@@ -84,7 +84,8 @@ class MilterClient:
 
     def end(self) -> Answer:
         self._unsent += [_packet(b"D", b"Ei\0%s\0" % self._queue_id), _packet(b"E")]
-        added, removed = {}, []
+        added: dict[str, str] = {}
+        removed: list[tuple[str, int]] = []
         while True:
             code, data = self._receive()
             if code == b"y" or code in _REPLIES:

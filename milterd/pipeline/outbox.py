@@ -17,6 +17,7 @@ class Outbox:
     def __init__(self, folder: Path, route: str) -> None:
         self.folder = folder
         self._suffix = f".milterd-{route}"
+        self._memory = folder / "milterd-delivered"
         try:
             folder.mkdir(0o700, parents=True, exist_ok=True)
             self._mode = file_mode(folder)
@@ -29,7 +30,7 @@ class Outbox:
             raise UsageError(f"cannot create a Maildir at {folder}: {error.strerror}") from None
 
     def promise(self, key: str) -> None:
-        os.close(self._open(key))
+        os.close(self._open(self._draft(key)))
 
     def promised(self) -> list[str]:
         names = os.listdir(self.folder / "tmp")
@@ -39,7 +40,7 @@ class Outbox:
         Path(self._draft(key)).unlink(missing_ok=True)
 
     def deliver(self, key: str, copy: bytes) -> None:
-        with open(self._open(key), "wb") as file:
+        with open(self._open(self._draft(key)), "wb") as file:
             file.write(copy)
             file.flush()
             os.fsync(file.fileno())
@@ -48,15 +49,18 @@ class Outbox:
     def sync(self) -> None:
         sync_folder(self.folder / "new")
 
-    def delivered(self) -> set[str]:
-        """The keys of the copies that are still here, in whichever folder the reader put them."""
-        return {path.name.split(".")[1] for path in self.folder.rglob("[0-9]*.*.milterd*")}
+    def remember(self, keys: list[str]) -> None:
+        """For want of a store. The copies cannot serve, since readers rename and delete them."""
+        with open(self._open(self._memory, os.O_APPEND), "w") as memory:
+            memory.write("".join(f"{key}\n" for key in keys))
+
+    def remembered(self) -> set[str]:
+        return set(self._memory.read_text().split()) if self._memory.exists() else set()
 
     def _draft(self, key: str) -> str:
         return f"{self.folder}/tmp/{key}{self._suffix}"
 
-    def _open(self, key: str) -> int:
-        flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW
-        descriptor = os.open(self._draft(key), flags, 0o600)
+    def _open(self, path: str | Path, flag: int = os.O_TRUNC) -> int:
+        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW | flag, 0o600)
         os.fchmod(descriptor, self._mode)
         return descriptor

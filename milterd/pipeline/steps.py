@@ -60,7 +60,7 @@ class Pipeline:
         self._group = GroupCommit(self._capture)
         self._kept_models: set[str] = set()
         # Origins that the store will not remember for us.
-        self._passed = outbox.delivered() if outbox and not store else set()
+        self._passed = outbox.remembered() if outbox and not store else set()
 
     def process(self, message: Message) -> None:
         """For one message while its sender waits. Many threads may call this at once."""
@@ -149,6 +149,8 @@ class Pipeline:
                 else:
                     self._outbox.withdraw(origin)
             self._outbox.sync()
+            if not self._store:
+                self._outbox.remember([origin for origin, _ in copied])
         unrecorded = [m for m in messages if not self._store or m.outcome == OUT_OF_SCOPE]
         self._passed.update(message.origin for message in unrecorded if message.origin)
 

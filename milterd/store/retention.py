@@ -1,5 +1,6 @@
 """Holds and purges: the only way that anything leaves a store, and what forbids it."""
 
+import os
 import shutil
 from contextlib import suppress
 
@@ -48,8 +49,11 @@ def purge(store: Store, tombstone: Purge) -> int:
 
 def scrub(store: Store) -> None:
     """Removes the traces of erased rows from the indexes, the file and its log."""
+    # Moved aside first, since a running review could add files faster than we remove them.
     with suppress(FileNotFoundError):
-        shutil.rmtree(store.derived_folder)
+        store.derived_folder.rename(store.folder / f"purged-{os.urandom(4).hex()}")
+    for doomed in store.folder.glob("purged-*"):
+        shutil.rmtree(doomed)
     folder = str(store.folder).replace("'", "''")
     try:
         with explained(store.folder):

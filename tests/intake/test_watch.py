@@ -89,7 +89,7 @@ def test_a_failed_write_is_retried(folder):
     assert subjects(folder) == ["once"]
 
 
-def test_without_a_store_the_copies_are_the_memory(folder):
+def test_without_a_store_a_restart_repeats_no_copy(folder):
     inbox = make_maildir(folder / "inbox")
     for name in ("1.a", "2.a"):
         deliver(inbox, name, letter(name))

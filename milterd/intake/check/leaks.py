@@ -47,7 +47,7 @@ def _is_sealed(postfix: Postfix, dovecot: Path) -> bool:
 
 
 def _ways_out(postfix: Postfix, dovecot: Path) -> Iterator[Finding]:
-    mailboxes = set()
+    mailboxes: set[str] = set()
     for setting, service in all_routes(postfix):
         if service.program == "smtp":
             yield problem(

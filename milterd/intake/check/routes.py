@@ -46,7 +46,7 @@ def handovers(postfix: Postfix, local: Service) -> Iterator[tuple[str, Service]]
 
 def actions(postfix: Postfix, *verbs: str) -> Iterator[tuple[str, str]]:
     """The table and the argument of each such action in access maps and content checks."""
-    tables = set()
+    tables: set[str] = set()
     for service in postfix.running("cleanup"):
         tables.update(*(items(service.settings[name]) for name in _CONTENT_CHECKS))
     for service in postfix.running("smtpd"):
