@@ -4,13 +4,20 @@ Results come back in order, and input is drawn only as fast as results are used,
 flat however long the input is.
 """
 
+import gc
+import os
+import signal
+import time
+import warnings
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain, islice
+from threading import Thread
 from typing import TypeVar
 
-from milterd.errors import MissingExtraError, UsageError
+from milterd.errors import MilterdError, MissingExtraError, UsageError
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -62,13 +69,37 @@ def in_parallel(
     )
     del first
     # Left to itself, joblib draws input from another thread and hoards unread results.
-    with joblib.Parallel(-1, return_as="generator", pre_dispatch="all", batch_size=1) as pool:
+    options = {"return_as": "generator", "pre_dispatch": "all", "batch_size": 1}
+    with joblib.Parallel(-1, initializer=_serve, initargs=(os.getpid(),), **options) as pool:
         wave = next(waves, None)
         while wave:
             # joblib would scatter arguments over a cluster, where they die with their worker.
             results = pool([joblib.delayed(partial(function, task))() for task in wave])
-            wave = next(waves, None)
-            yield from results
+            try:
+                wave = next(waves, None)
+                for result in results:  # noqa: UP028 - `yield from` would close them too early.
+                    yield result
+            except BrokenExecutor:
+                raise MilterdError("a worker was killed, perhaps for lack of memory") from None
+            finally:
+                # joblib would warn of results that an error or a stop has left unread.
+                with warnings.catch_warnings(action="ignore"):
+                    results.close()
+
+
+def _serve(parent: int) -> None:
+    """Makes a local worker leave signals to its parent, and not outlive it."""
+
+    def follow() -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(1)
+
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_IGN)
+    Thread(target=follow, daemon=True).start()
+    # Tasks make many small objects and few cycles.
+    gc.set_threshold(50_000)
 
 
 def batched(

@@ -20,6 +20,9 @@ class _JournalFormatter(logging.Formatter):
 
 def start_logging() -> None:
     """The journal adds the time itself, and takes the level from a prefix."""
+    # The milter logs each message, and gathering what we never print costs more than the rest.
+    logging._srcfile = None
+    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
     handler = logging.StreamHandler()
     plain = logging.Formatter("%(asctime)s %(levelname)s %(message)s")
     handler.setFormatter(_JournalFormatter() if "JOURNAL_STREAM" in os.environ else plain)

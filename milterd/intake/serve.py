@@ -8,6 +8,7 @@ import gc
 import logging
 import multiprocessing
 import os
+import sys
 import time
 from collections.abc import Callable
 from multiprocessing.connection import Connection, wait
@@ -21,6 +22,7 @@ from milterd.intake import session
 from milterd.intake.listener import Listener
 from milterd.intake.service import ModelSource, Signals
 from milterd.intake.sockets import Address
+from milterd.mail import read_mail
 from milterd.metrics import Metrics
 from milterd.pipeline import Pipeline
 from milterd.scoring import Model
@@ -46,13 +48,16 @@ class Supervisor:
         self._open_pipeline, self._models, self._rule = open_pipeline, models, rule
         self._metrics = metrics
         self._workers: dict[BaseProcess, Connection] = {}
+        self._core_of: dict[BaseProcess, int | None] = {}
         self._door: session.Door
 
     def run(self, address: Address, group: str | None, workers: int) -> None:
         signals = Signals()
         session.register(lambda: self._door)
         listener = Listener(address, group)
-        gc.freeze()  # Or the collector would make each worker copy the pages that they share.
+        # Workers share what is built before the fork, as long as the collector leaves it alone.
+        self._models.model.score([read_mail(b"Subject: Ready\n\nThe model's tables are built.")])
+        gc.freeze()
         try:
             self._fill(listener, workers)
             model = self._models.model
@@ -75,6 +80,7 @@ class Supervisor:
                 log.error("worker %s ended with status %s", worker.pid, worker.exitcode)
                 self._metrics.count_error("worker")
                 self._workers.pop(worker).close()
+                del self._core_of[worker]
                 self._metrics.workers = len(self._workers)
             if len(self._workers) < workers:
                 # Workers that die at once must not keep a core busy with forking.
@@ -88,11 +94,22 @@ class Supervisor:
         fork = multiprocessing.get_context("fork")
         while len(self._workers) < workers:
             theirs, ours = fork.Pipe(duplex=False)
-            worker = fork.Process(target=self._work, args=(listener, theirs, ours))
+            core = self._free_core(workers)
+            worker = fork.Process(target=self._work, args=(listener, theirs, ours, core))
             worker.start()
             theirs.close()
             self._workers[worker] = ours
+            self._core_of[worker] = core
         self._metrics.workers = workers
+
+    def _free_core(self, workers: int) -> int | None:
+        """With a worker for every core, each keeps to its own.
+
+        A worker's threads take turns at the GIL, and passing it between cores costs a seventh of
+        our processor time. With cores to spare, the kernel knows best which are idle.
+        """
+        cores = os.sched_getaffinity(0)
+        return min(cores - set(self._core_of.values())) if workers == len(cores) else None
 
     def _send(self, model: Model) -> None:
         for orders in self._workers.values():
@@ -111,8 +128,14 @@ class Supervisor:
             worker.join()
         log.info("stopped")
 
-    def _work(self, listener: Listener, orders: Connection, supervisors_end: Connection) -> None:
+    def _work(
+        self, listener: Listener, orders: Connection, supervisors_end: Connection, core: int | None
+    ) -> None:
         signals = Signals()
+        if core is not None:
+            os.sched_setaffinity(0, {core})
+        # Each header line needs the GIL, so a long text must not keep it for the usual 5 ms.
+        sys.setswitchinterval(0.002)
         for end in (supervisors_end, *self._workers.values()):
             end.close()
         self._metrics.leave_port_to_parent()

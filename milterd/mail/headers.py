@@ -30,29 +30,24 @@ def locate(raw: bytes, start: int = 0, end: int | None = None) -> tuple[int, int
 class Headers:
     """Names are asked for in lower case. A missing field reads as empty."""
 
+    __slots__ = ("_values", "block")
+
     def __init__(self, block: bytes = b"") -> None:
         self.block = block
-        self._lower = b"\n" + block.lower()
+        self._values: dict[bytes, list[bytes]] = {}
+        for name, value in FIELD.findall(block):
+            self._values.setdefault(name.lower(), []).append(value)
 
     def __contains__(self, name: str) -> bool:
-        return bool(self.raw(name))
+        return name.encode() in self._values
 
-    def raw(self, name: str) -> list[bytes]:
-        """Every value of the field, as written."""
-        values = []
-        wanted = b"\n" + name.encode()
-        position = self._lower.find(wanted)
-        while position >= 0:
-            field = FIELD.match(self.block, position)
-            if field and len(field[1]) == len(name):
-                values.append(field[2].strip())
-            position = self._lower.find(wanted, position + 1)
-        return values
+    def raw(self, name: str) -> bytes:
+        """The field as written; repeated ones are joined, so that none hides."""
+        return b"\n".join(self._values.get(name.encode(), ())).strip()
 
     def get(self, name: str) -> str:
-        """The field as one line of text; repeated fields are joined, so that none hides."""
-        values = self.raw(name)
-        return decode_words(_unfold(b" ".join(values))) if values else ""
+        """The field as one line of text."""
+        return decode_value(self.raw(name))
 
     def addresses(self, *names: str) -> list[str]:
         """The addresses in these fields, in lower case.
@@ -60,7 +55,7 @@ class Headers:
         `email` finds none at all once a list is malformed, as by Outlook's semicolons, and a
         missed address is mail that is not captured or not purged.
         """
-        text = " ".join([to_text(value) for name in names for value in self.raw(name)])
+        text = " ".join([to_text(self.raw(name)) for name in names])
         return list(dict.fromkeys(_ADDRESS.findall(text.lower())))
 
     @property
@@ -72,8 +67,8 @@ class Headers:
             return None
 
 
-def _unfold(value: bytes) -> str:
-    return " ".join(to_text(value).split())
+def decode_value(value: bytes) -> str:
+    return decode_words(" ".join(to_text(value).split()))
 
 
 def decode_words(text: str) -> str:

@@ -17,6 +17,7 @@ from milterd.mail.headers import FIELD, Headers, decode_words, locate
 _MAX_PARAMETER_BYTES = 4096
 
 _MEDIA_TYPE = re.compile(rb"[\w.+-]{1,60}/[\w.+-]{1,120}")
+_REPEAT = re.compile(r"\r?\n\s*(?=[\w-]+/|[\w-]+=)")  # A second header, or a lost semicolon.
 _DELIMITER_END = re.compile(rb"(--)?[ \t]*\r?(?:\n|\Z)")
 _UNDECLARED_BOUNDARY = re.compile(rb"^--(\S.{0,100}?)[ \t]*\r?\ncontent-", re.I | re.M)
 _LATE_CONTENT_TYPE = re.compile(
@@ -44,7 +45,7 @@ class Part:
             )
             declared = self.headers.raw("content-type")
         self.data, self.start, self.end = data, body, end
-        self._declared = declared[0][:_MAX_PARAMETER_BYTES] if declared else b""
+        self._declared = declared[:_MAX_PARAMETER_BYTES]
         media_type = _MEDIA_TYPE.match(self._declared)
         self.media_type = media_type[0].decode().lower() if media_type else default
 
@@ -53,13 +54,13 @@ class Part:
 
     @property
     def filename(self) -> str:
-        disposition = b";".join(self.headers.raw("content-disposition"))[:_MAX_PARAMETER_BYTES]
+        disposition = self.headers.raw("content-disposition")[:_MAX_PARAMETER_BYTES]
         name = _parameters(disposition).get("filename") or self.parameter("name")
         return name and " ".join(decode_words(name).split())
 
     @property
     def encoding(self) -> bytes:
-        return b"".join(self.headers.raw("content-transfer-encoding")).lower()
+        return self.headers.raw("content-transfer-encoding").lower()
 
     def payload(self, most: int | None = None) -> bytes:
         """The decoded body, or as much as its first `most` bytes give."""
@@ -93,7 +94,7 @@ class Part:
 @lru_cache(maxsize=512)
 def _parameters(value: bytes) -> dict[str, str]:
     field = Message()
-    field["Content-Type"] = to_text(value)
+    field["Content-Type"] = _REPEAT.sub(";", to_text(value))
     try:
         return {name.lower(): collapse_rfc2231_value(v) for name, v in field.get_params([])[:0:-1]}
     except (TypeError, ValueError):  # `email` trips over some malformed RFC 2231 parameters.

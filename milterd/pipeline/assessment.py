@@ -30,10 +30,13 @@ class Assessor(Struct, frozen=True):
     keeps_text: bool = False
 
     def __call__(self, messages: Sequence[tuple[bytes, Arrival | None]]) -> list[Assessment]:
-        mails = [read_mail(raw) for raw, _ in messages]
+        return self.assess([(read_mail(raw), arrival) for raw, arrival in messages])
+
+    def assess(self, read: Sequence[tuple[Mail, Arrival | None]]) -> list[Assessment]:
+        verdicts = self._score([mail for mail, _ in read])
         return [
             self._assessment(mail, verdict, arrival)
-            for mail, verdict, (_, arrival) in zip(mails, self._score(mails), messages, strict=True)
+            for (mail, arrival), verdict in zip(read, verdicts, strict=True)
         ]
 
     def _score(self, mails: list[Mail]) -> list[Verdict | Exception]:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct, field
 
+from milterd.mail import Mail, read_mail
 from milterd.parallel import batched, in_parallel
 from milterd.pipeline.assessment import Assessment, Assessor
 from milterd.pipeline.outbox import Outbox
@@ -30,6 +31,8 @@ log = logging.getLogger(__name__)
 ALREADY_CAPTURED = "already-captured"
 OUT_OF_SCOPE = "out-of-scope"
 REFUSED = "refused"
+# More characters than this are scored in the message's own thread, where they hold no one up.
+LONG_TEXT = 100_000
 
 
 class Message(Struct):
@@ -57,21 +60,19 @@ class Pipeline:
     ) -> None:
         self.assessor = assessor
         self._store, self._outbox, self._metrics = store, outbox, metrics
-        self._group = GroupCommit(self._capture)
+        self._group = GroupCommit(self._finish_together)
         self._kept_models: set[str] = set()
         # Origins that the store will not remember for us.
         self._passed = outbox.remembered() if outbox and not store else set()
 
     def process(self, message: Message) -> None:
         """For one message while its sender waits. Many threads may call this at once."""
-        assessor = self.assessor
-        (assessment,) = assessor([(message.raw, message.arrival)])
-        self._apply(assessment, message, assessor.model)
-        if self._store and message.outcome != OUT_OF_SCOPE:
-            self._group.submit(message)
+        mail = read_mail(message.raw)
+        if len(mail.body) > LONG_TEXT:
+            self._score([(message, mail)])
+        self._group.submit((message, mail))
         if self._outbox:
             self._copy_in_passing(self._outbox, message)
-        self._count(message)
 
     def process_all(self, messages: Iterable[Message]) -> Iterator[list[Message]]:
         """For any number of messages, on all cores. Each batch is on disk when it is yielded."""
@@ -105,6 +106,21 @@ class Pipeline:
     def count_error(self, stage: str) -> None:
         if self._metrics:
             self._metrics.count_error(stage)
+
+    def _finish_together(self, group: list[tuple[Message, Mail]]) -> None:
+        """Messages that wait for the disk anyway also share the fixed cost of scoring."""
+        self._score([(message, mail) for message, mail in group if not message.outcome])
+        wanted = [message for message, _ in group if message.outcome != OUT_OF_SCOPE]
+        if self._store and wanted:
+            self._capture(wanted)
+        for message, _ in group:
+            self._count(message)
+
+    def _score(self, read: list[tuple[Message, Mail]]) -> None:
+        assessor = self.assessor
+        assessments = assessor.assess([(mail, message.arrival) for message, mail in read])
+        for assessment, (message, _) in zip(assessments, read, strict=True):
+            self._apply(assessment, message, assessor.model)
 
     def _set_aside_known(self, messages: list[Message]) -> list[Message]:
         seen = self.known([message.origin for message in messages if message.origin])

@@ -6,6 +6,7 @@ Only the fields that a model lists are read, so neither our own tags nor filing 
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from itertools import chain
 from string import digits, punctuation
 from typing import Literal
@@ -13,6 +14,7 @@ from typing import Literal
 import numpy as np
 from msgspec import Struct
 
+from milterd.mail.headers import decode_value
 from milterd.mail.message import Mail
 from milterd.scoring.rows import Integers, Rows
 from milterd.scoring.words import PIECE, pieces, words
@@ -77,12 +79,24 @@ class Features(Struct, frozen=True, forbid_unknown_fields=True):
         terms: list[str] = []
         for field in self.fields:
             if field == "layout":
-                found = _marks(mail.body[:LAYOUT_CHARACTERS])
-            else:
-                value = (mail.subject if field == "subject" else mail.headers.get(field))[:PIECE]
-                found = words(value) + _marks(value) if value else []
-            terms += map(f"{field}:".__add__, found)
+                terms += map("layout:".__add__, _marks(mail.body[:LAYOUT_CHARACTERS]))
+            elif field == "subject":
+                terms += _prefixed(field, mail.subject)
+            elif value := mail.headers.raw(field):
+                terms += (_remembered_terms if len(value) < 200 else _header_terms)(field, value)
         return terms
+
+
+def _header_terms(field: str, value: bytes) -> list[str]:
+    return _prefixed(field, decode_value(value))
+
+
+# Senders, recipients, mail programs and content types recur from message to message.
+_remembered_terms = lru_cache(1024)(_header_terms)
+
+
+def _prefixed(field: str, text: str) -> list[str]:
+    return list(map(f"{field}:".__add__, words(text[:PIECE]) + _marks(text[:PIECE])))
 
 
 def _marks(text: str) -> list[str]:

@@ -7,7 +7,7 @@ from milterd.store.records import Arrival
 MAX_MESSAGE_BYTES = 256 << 20
 
 
-class Found(Struct, kw_only=True):
+class Found(Struct):
     """One message and where it lay."""
 
     raw: bytes | None
@@ -16,10 +16,10 @@ class Found(Struct, kw_only=True):
     size: int
     source: str
     """The file's path as given or found."""
-    position: str | None = None
-    """Its place inside a container."""
     identity: str
     """The same whenever this arrival is found again, and different for every other arrival."""
+    position: str | None = None
+    """Its place inside a container."""
     custodian: str | None = None
     converted_from: str | None = None
     """`msg`, `pst` or `mbox`, if `raw` is our conversion and not the original bytes."""

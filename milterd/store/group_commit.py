@@ -4,12 +4,15 @@ No thread is set aside for it. Whoever finds the store free commits for all who 
 lone message pays for no hand-over.
 """
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+import time
+from collections.abc import Callable
 from threading import Lock
 from typing import Generic, TypeVar
 
 Item = TypeVar("Item")
+
+# Under load, a short wait makes groups larger, and each message cheaper.
+GATHER_SECONDS = 0.002
 
 
 class _Ticket(Generic[Item]):
@@ -24,11 +27,12 @@ class _Ticket(Generic[Item]):
 
 
 class GroupCommit(Generic[Item]):
-    def __init__(self, commit: Callable[[Iterable[Item]], None]) -> None:
+    def __init__(self, commit: Callable[[list[Item]], None]) -> None:
         self._commit = commit
-        self._waiting: deque[_Ticket[Item]] = deque()
+        self._waiting: list[_Ticket[Item]] = []
         self._guard = Lock()
         self._has_leader = False
+        self._is_busy = False
 
     def submit(self, item: Item) -> None:
         """Returns once the item is committed, or raises what its transaction raised."""
@@ -44,18 +48,14 @@ class GroupCommit(Generic[Item]):
             raise ticket.error
 
     def _lead(self) -> None:
-        group: list[_Ticket[Item]] = []
-
-        def items() -> Iterator[Item]:
-            # Drawn late, so that those who come while we wait for the store's lock join in.
-            while self._waiting:
-                group.append(self._waiting.popleft())
-                yield group[-1].item
-
+        if self._is_busy:
+            time.sleep(GATHER_SECONDS)
+        with self._guard:
+            group, self._waiting = self._waiting, []
+        self._is_busy = len(group) > 1
         try:
-            self._commit(items())
+            self._commit([ticket.item for ticket in group])
         except Exception as error:  # noqa: BLE001 - each waiting thread raises it.
-            list(items())
             for ticket in group:
                 ticket.error = error
         with self._guard:

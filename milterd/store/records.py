@@ -59,17 +59,17 @@ class Arrival(Body, kw_only=True):
     first_capture: FirstCapture | None = None
 
 
-class Score(Body, kw_only=True):
+class Score(Body):
     kind = "score"
     verdict: str
-    reason: str | None = None
-    probability: float | None = None
-    log10_bayes_factor: float | None = None
+    reason: str | None
+    probability: float | None
+    log10_bayes_factor: float | None
     prior: float
-    evidence: str | None = None
-    models: dict[str, float] = {}
-    words: dict[str, dict[str, float]] = {}
-    unread: list[dict[str, str]] = []
+    evidence: str | None
+    models: dict[str, float]
+    words: dict[str, dict[str, float]]
+    unread: list[dict[str, str]]
     model: str
     model_sha256: str
     text_sha256: str

@@ -27,7 +27,7 @@ NEAR_COPY = 0.8
 def thread_keys(mail: Mail) -> list[str]:
     """Messages that share any of these are in one thread."""
     fields = ("message-id", "in-reply-to", "references")
-    linked = b" ".join(value for field in fields for value in mail.headers.raw(field))
+    linked = b" ".join(map(mail.headers.raw, fields))
     keys = [identifier.decode("latin-1") for identifier in _MESSAGE_ID.findall(linked)]
     subject = " ".join(_REPLY_MARKS.sub("", mail.subject.casefold(), count=1).split())
     return keys if subject in ("", "(no subject)") else [*keys, f"subject {subject}"]

@@ -70,6 +70,8 @@ class Recipe(Struct, frozen=True):
 
     def fit_members(self, table: Table, labels: Flags) -> "Panel":
         columns = self.dictionary(table, labels)
+        # Commonest first, so that what most mail needs of a model stays in the processor's cache.
+        columns = columns[np.argsort(-table.holders()[columns], kind="stable")]
         table = table.keep(columns)  # Frees the wider table before the members need memory.
         return Panel(self, columns, [each.fit(table, labels) for each in self.ingredients])
 

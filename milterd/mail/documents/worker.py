@@ -47,6 +47,7 @@ def _confine() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A core file would hold mail.
     with suppress(ValueError):  # A lower limit is already in force.
         resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
+    os.nice(5)  # Other mail comes first.
     # If the machine runs out of memory, the kernel should pick us and not the daemon.
     with suppress(OSError), open("/proc/self/oom_score_adj", "w") as badness:
         badness.write("1000")

@@ -48,7 +48,7 @@ def _headers(item: Item) -> bytes:
     added = [
         f"{name}: {value}\r\n"
         for name, value in _fields(item).items()
-        if value and not any(present.raw(name.lower()))
+        if value and not present.raw(name.lower())
     ]
     return transport + "".join(added).encode()
 
