@@ -21,7 +21,7 @@ PARTS = {
     "single": batch.single_messages,
     "scale": scale.growth,
 }
-TOOLS = ("rspamd", "redis-server", "bogofilter", "postfix", "strace", "time")
+TOOLS = ("rspamd", "redis-server", "bogofilter", "postfix", "gcc", "time")
 
 
 def main(corpus=None, *parts):

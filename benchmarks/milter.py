@@ -1,6 +1,7 @@
 """`serve`, with capture on, beside rspamd."""
 
 import os
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -15,6 +16,12 @@ from tests.support.daemons import Milter
 from tests.support.postfix import Postfix
 
 ROUNDS = 3
+SLOW_SYNC = """
+#include <sys/syscall.h>
+#include <unistd.h>
+int fsync(int fd) { usleep(5000); return syscall(SYS_fsync, fd); }
+int fdatasync(int fd) { usleep(5000); return syscall(SYS_fdatasync, fd); }
+"""
 
 
 def by_socket(socket, raw):
@@ -92,8 +99,10 @@ def through_postfix(workload):
 
 
 def on_a_slow_disk(workload):
-    delay = ["strace", "--follow-forks", "--seccomp-bpf", "--output=/dev/null", "--daemonize"]
-    delay += ["--trace=fsync,fdatasync", "--inject=fsync,fdatasync:delay_exit=5ms"]
+    library = workload.scratch() / "slow.so"
+    build = ["gcc", "-shared", "-fPIC", "-xc", "-", "-o", library]
+    subprocess.run(build, input=SLOW_SYNC, text=True, check=True)
+    delay = ["env", f"LD_PRELOAD={library}"]
     with (
         Milter(workload.scratch(), "--model", workload.model) as fast,
         Milter(workload.scratch(), "--model", workload.model, prefix=delay) as slow,

@@ -103,7 +103,7 @@ def _serve(parent: int) -> None:
 
 
 def batched(
-    items: Iterable[Task], size_of: Callable[[Task], int], *, most: int = 500, size: int = 4 << 20
+    items: Iterable[Task], size_of: Callable[[Task], int], *, most: int = 1000, size: int = 4 << 20
 ) -> Iterator[list[Task]]:
     """Groups items into tasks, each closed at `most` items or `size` bytes."""
     batch: list[Task] = []

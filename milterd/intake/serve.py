@@ -4,6 +4,7 @@ The supervisor speaks to each worker through a pipe. Bytes on it are a new model
 order to finish, so workers also wind up properly when the supervisor is killed.
 """
 
+import ctypes
 import gc
 import logging
 import multiprocessing
@@ -11,6 +12,7 @@ import os
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from threading import Thread
@@ -35,6 +37,7 @@ DRAIN_SECONDS = 30
 # Long enough for events already sent to reach us, and for a last answer to leave.
 GRACE_SECONDS = 0.2
 RESPAWN_PAUSE_SECONDS = 1
+M_ARENA_MAX = -8
 
 
 class Supervisor:
@@ -58,6 +61,7 @@ class Supervisor:
         # Workers share what is built before the fork, as long as the collector leaves it alone.
         self._models.model.score([read_mail(b"Subject: Ready\n\nThe model's tables are built.")])
         gc.freeze()
+        _use_one_heap()
         try:
             self._fill(listener, workers)
             model = self._models.model
@@ -155,6 +159,12 @@ class Supervisor:
         listener.stop_accepting()
         _drain(self._door)
         os._exit(0)  # libmilter's threads would run into an interpreter that is shutting down.
+
+
+def _use_one_heap() -> None:
+    """glibc would give each of libmilter's threads a heap, though the GIL lets only one run."""
+    with suppress(AttributeError):
+        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
 
 
 def _drain(door: session.Door) -> None:

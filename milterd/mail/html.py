@@ -9,11 +9,13 @@ import re
 from selectolax.lexbor import LexborHTMLParser
 
 # A break at every tag would split words such as "<b>F</b>raud"; none would glue table cells.
+# Each branch opens with its first letter in both cases, which lets `re` skip the others.
 _BLOCK_TAG = re.compile(
-    r"</?(?=(?:t[dhr]|p|div|[bh]r|li|t(?:able|itle|extarea)|h[1-6]|[oud]l|d[dt]|pre|center|caption"
-    r"|blockquote|body|address|article|aside|button|details|fieldset|fig(?:caption|ure)|footer"
-    r"|form|header|legend|main|nav|option|section|summary)[\s/>])",
-    re.IGNORECASE | re.ASCII,
+    r"</?+(?=(?:[tT](?i:[dhr]|able|itle|extarea)|[pP](?i:re|)|[dD](?i:iv|[ldt]|etails)"
+    r"|[bB](?i:r|lockquote|ody|utton)|[hH](?i:[r1-6]|eader)|[lL](?i:i|egend)|[uU][lL]"
+    r"|[oO](?i:l|ption)|[cC](?i:enter|aption)|[aA](?i:ddress|rticle|side)|[mM](?i:ain)"
+    r"|[fF](?i:ieldset|igcaption|igure|ooter|orm)|[nN](?i:av)|[sS](?i:ection|ummary))[\s/>])",
+    re.ASCII,
 )
 _OPENING_TAG = re.compile(r"<(?=[a-z])(?!(?:script|style|img)[\s/>])", re.IGNORECASE | re.ASCII)
 

@@ -12,7 +12,7 @@ from typing import Generic, TypeVar
 Item = TypeVar("Item")
 
 # Under load, a short wait makes groups larger, and each message cheaper.
-GATHER_SECONDS = 0.002
+GATHER_SECONDS = 0.001
 
 
 class _Ticket(Generic[Item]):
