@@ -27,6 +27,8 @@ aliases.update(
 logging.getLogger("bs4.dammit").disabled = True  # It would report each undecodable byte.
 # Python's own codecs are no charsets, and punycode takes quadratic time.
 _NO_CHARSET = re.compile("punycode|idna|escape", re.IGNORECASE)
+# These can spell half a character, which nothing could then store or print.
+_SPELLS_HALVES = re.compile(f"7|{_NO_CHARSET.pattern}")
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -34,7 +36,8 @@ def to_text(data: bytes, charset: str | None = None, *, is_html: bool = False) -
     """Decodes by the declared charset if it fits, else as UTF-8, else by the best guess."""
     if not data or (not charset and data.isascii()):
         return data.decode()
-    declared = [charset] if charset and not _NO_CHARSET.search(charset) else []
-    text = UnicodeDammit(data, declared, is_html=is_html, user_encodings=["utf-8"]).unicode_markup
-    # UTF-7 alone can spell half a character, which nothing could then store or print.
-    return _LONE_SURROGATE.sub("\ufffd", text or "") if "7" in (charset or "") else text or ""
+    # UnicodeDammit also tries a label without its hyphens.
+    declared = [charset] if charset and not _NO_CHARSET.search(charset.replace("-", "")) else []
+    decoded = UnicodeDammit(data, declared, is_html=is_html, user_encodings=["utf-8"])
+    text, used = decoded.unicode_markup or "", decoded.original_encoding or ""
+    return _LONE_SURROGATE.sub("\ufffd", text) if _SPELLS_HALVES.search(used) else text

@@ -6,7 +6,7 @@ Any bytes are a valid part: a missing boundary or header only changes how they a
 import re
 from collections.abc import Iterator
 from email.message import Message
-from email.utils import collapse_rfc2231_value
+from email.utils import unquote
 from functools import lru_cache
 
 from milterd.mail import transfer
@@ -96,6 +96,14 @@ def _parameters(value: bytes) -> dict[str, str]:
     field = Message()
     field["Content-Type"] = _REPEAT.sub(";", to_text(value))
     try:
-        return {name.lower(): collapse_rfc2231_value(v) for name, v in field.get_params([])[:0:-1]}
+        return {name.lower(): _decoded(v) for name, v in field.get_params([])[:0:-1]}
     except (TypeError, ValueError):  # `email` trips over some malformed RFC 2231 parameters.
         return {}
+
+
+def _decoded(value: str | tuple[str | None, str | None, str]) -> str:
+    """`email` would run any codec that the sender names, and some give text we cannot store."""
+    if isinstance(value, str):
+        return unquote(value)
+    charset, _, text = value
+    return to_text(text.encode("raw-unicode-escape"), charset)

@@ -122,3 +122,14 @@ def test_several_servers_stores_join_in_one_case(folder):
     assert replay(folder, moved) == {"seen": 2, "already_captured": 2}
     (back,) = json_lines("replay", folder / "store", "--store", moved)
     assert (back["scored"], back["already_captured"]) == (2, 2)
+
+
+def test_half_a_character_in_a_header_stops_neither_capture_nor_listing(folder):
+    fields = [
+        b"Content-Type: image/png; name*=utf-7''+2AA-",
+        b"Content-Type: image/png; name*=unicode_escape''%5Cud800",
+        b'Content-Type: image/png; name="=?unicode_esc-ape?q?=5Cud800?="',
+        b"X-MS-Journal-Report:\nContent-Type: multipart/mixed; boundary*=utf-7''+2AA-",
+    ]
+    mail = write_letters(folder / "mail", [b"Subject: Hi\n%s\n\nHi" % field for field in fields])
+    assert replay(folder, mail)["seen"] == len(listed(folder)) == len(fields)
