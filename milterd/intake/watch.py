@@ -8,8 +8,10 @@ import logging
 import os
 import select
 import time
+import warnings
 from collections import deque
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 
 from msgspec.structs import replace
@@ -63,6 +65,7 @@ class Watcher:
         self._noticed: deque[File] = deque()
         self._waiting: dict[File, None] = {}
         self._done: set[str] = set()
+        self._must_retry = False
         self._signals = Signals()
 
     def run(self, models: ModelSource) -> None:
@@ -81,6 +84,8 @@ class Watcher:
         log.info("stopped")
 
     def _observe(self) -> None:
+        # Its warning of a closed folder gives the path. Looking through them reports it without.
+        warnings.filterwarnings("ignore", category=RuntimeWarning, module="watchdog")
         observer = Observer()
         observer.start()
         for root in self._roots:
@@ -93,16 +98,16 @@ class Watcher:
     def _rescan(self) -> None:
         present = set()
         for number, root in enumerate(self._roots, 1):
-            try:
-                if not maildir.is_maildir(root):
-                    raise FileNotFoundError(0, "it is gone")
-                for path in maildir.message_files(root):
-                    present.add(path)
-                    if path not in self._done:
-                        self._waiting[root, path] = None
-            except OSError as error:
-                # By number, since a Maildir's path is often an address.
-                self._source_error(f"Maildir {number}", error)
+            # By number, since a Maildir's path is often an address.
+            name = f"Maildir {number}"
+            if not maildir.is_maildir(root):
+                self._source_error(name, FileNotFoundError(0, "it is gone"))
+                continue
+            report = partial(self._source_error, f"a folder of {name}")
+            for path in maildir.message_files(root, report):
+                present.add(path)
+                if path not in self._done:
+                    self._waiting[root, path] = None
         self._done &= present
 
     def _round(self) -> float:
@@ -110,15 +115,18 @@ class Watcher:
         while self._noticed:
             self._waiting[self._noticed.popleft()] = None
         self._metrics.backlog = len(self._waiting)
-        if not self._waiting:
+        # With no file waiting, a failed round can still owe copies of mail that it captured.
+        if not self._waiting and not self._must_retry:
             return TICK_SECONDS
         try:
             self._handle(self._new_among(list(islice(self._waiting, FILES_PER_ROUND))))
         except (MilterdError, OSError) as error:
             log.error("will retry: %s", error)
+            self._must_retry = True
             return RETRY_SECONDS
         finally:
             self._metrics.backlog = len(self._waiting)
+        self._must_retry = False
         return TICK_SECONDS
 
     def _new_among(self, files: list[File]) -> list[File]:

@@ -1,7 +1,7 @@
 """Maildirs: which files are messages, and what stays the same when a mail program moves them."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 
 from milterd.sources.custodians import maildir_owner
@@ -25,26 +25,32 @@ def is_within_maildir(resolved: str) -> bool:
     return is_maildir(_top(resolved))
 
 
-def message_files(root: str) -> Iterator[str]:
-    """The paths of all messages, those in subfolders included."""
+def message_files(root: str, on_error: Callable[[OSError], None]) -> Iterator[str]:
+    """The paths of all messages, subfolders included. One closed folder does not hide the rest."""
+
+    def report(error: OSError) -> None:
+        # A missing subfolder has just been deleted or renamed by its owner.
+        if not isinstance(error, FileNotFoundError):
+            on_error(error)
+
     visited = set()
-    for folder, subfolders, _ in os.walk(root, followlinks=True):
+    for folder, subfolders, _ in os.walk(root, onerror=report, followlinks=True):
         resolved = os.path.realpath(folder)
         if resolved in visited:
             subfolders.clear()
         visited.add(resolved)
         for name in DELIVERED:
             if name in subfolders:
-                yield from _messages_in(os.path.join(folder, name))
-        subfolders[:] = sorted(set(subfolders) - {*DELIVERED, "tmp"})
+                try:
+                    yield from _messages_in(os.path.join(folder, name))
+                except OSError as error:
+                    report(error)
+        subfolders[:] = sorted(set(subfolders) - {*DELIVERED, "tmp", "lost+found"})
 
 
 def _messages_in(folder: str) -> list[str]:
-    try:
-        with os.scandir(folder) as entries:
-            return sorted(e.path for e in entries if is_message_name(e.name) and e.is_file())
-    except FileNotFoundError:  # Its owner has just deleted or renamed the subfolder.
-        return []
+    with os.scandir(folder) as entries:
+        return sorted(e.path for e in entries if is_message_name(e.name) and e.is_file())
 
 
 def is_message_name(name: str) -> bool:

@@ -96,3 +96,30 @@ def test_without_a_store_a_restart_repeats_no_copy(folder):
         with Daemon(folder, "watch", inbox, "--no-store", "--out", folder / "out") as watcher:
             settled(watcher, 1)
     assert len(os.listdir(folder / "out" / "new")) == 2
+
+
+def test_an_owed_copy_is_retried_until_it_is_delivered(folder):
+    inbox = make_maildir(folder / "inbox")
+    with watch(folder, inbox, "--out", folder / "out") as watcher:
+        (folder / "out" / "new").rmdir()
+        deliver(inbox, "1.a", letter("once"))
+        wait_until(lambda: watcher.metric("milterd_errors_total", stage="copy") >= 2)
+        (folder / "out" / "new").mkdir()
+        wait_until(lambda: any((folder / "out" / "new").iterdir()))
+
+
+def test_a_closed_subfolder_is_reported_without_its_path_and_hides_no_other(folder):
+    inbox = make_maildir(folder / "inbox")
+    for name in (".Ann", ".Bob", ".Cyd"):
+        deliver(make_maildir(inbox / name), f"1{name}", letter(name))
+    for closed in (".Ann", ".Bob/new"):
+        (inbox / closed).chmod(0)
+    # Root would read them all the same.
+    prefix = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] * (os.getuid() == 0)
+    with Daemon(folder, "watch", inbox, "--store", folder / "store", prefix=prefix) as watcher:
+        settled(watcher, 1)
+        assert watcher.metric("milterd_errors_total", stage="source") >= 2
+    for closed in (".Ann", ".Bob/new"):
+        (inbox / closed).chmod(0o700)
+    assert ".Ann" not in watcher.log
+    assert subjects(folder) == [".Cyd"]

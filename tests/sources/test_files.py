@@ -156,7 +156,8 @@ def test_a_maildir_gives_each_delivered_file_whole(tmp_path):
         (raw, "ann") for raw in (MBOX, b"no headers", MAIL)
     }
     root = str(tmp_path / "ann/Maildir")
-    watched = [maildir.read_message(root, path, None) for path in maildir.message_files(root)]
+    paths = maildir.message_files(root, pytest.fail)
+    watched = [maildir.read_message(root, path, None) for path in paths]
     assert sorted(watched, key=repr) == sorted(found, key=repr)
     judged = [maildir.is_message_file(root, str(tmp_path / name)) for name in MAILDIR]
     assert judged == [True] * 3 + [False] * 4
