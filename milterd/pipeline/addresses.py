@@ -12,7 +12,8 @@ ADDRESS_FIELDS = (
     *("from", "sender", "reply-to", "to", "cc", "bcc", "delivered-to", "x-original-to"),
     *("resent-from", "resent-to", "resent-cc", "resent-bcc"),
 )
-_ENTRY = re.compile(r"[^@\s<>,;]*@[^@\s<>,;]+")
+_ENTRY = re.compile(r"[\w.+=#$%&/~!?'-]*@[\w-]+(?:\.[\w-]+)*")
+_NAME = re.compile(r"(?:^|(?<=[>,;]))[^<>@]*<")
 
 
 class AddressList:
@@ -21,9 +22,14 @@ class AddressList:
     def __init__(self, entries: Iterable[str]) -> None:
         self._entries: set[str] = set()
         for entry in entries:
-            if not (found := _ENTRY.findall(entry.lower())):
-                raise UsageError(f"'{entry}' is neither an address nor an @domain")
-            self._entries.update(found)
+            # A slip that matched nothing would silently leave mail uncaptured or unpurged.
+            words = re.findall(r"[^\s<>,;]+", _NAME.sub(" ", entry.lower()))
+            for word in [word.strip("'\"") for word in words] or [entry]:
+                if not _ENTRY.fullmatch(word):
+                    raise UsageError(
+                        f"'{word}' is neither an address nor an @domain, such as @example.com"
+                    )
+                self._entries.add(word)
 
     def __contains__(self, address: str) -> bool:
         local, _, domain = address.lower().rpartition("@")
@@ -45,6 +51,8 @@ class Custodians:
     """The people whose mail may be captured."""
 
     def __init__(self, aliases: Mapping[str, Iterable[str]]) -> None:
+        for name in [name for name, entries in aliases.items() if not entries]:
+            raise UsageError(f"the custodian '{name}' has no address; list at least one")
         self._aliases = {name: AddressList(entries) for name, entries in aliases.items()}
 
     def among(self, addresses: list[str]) -> list[str]:
