@@ -6,6 +6,7 @@ from typer import Option
 from milterd.cli import options
 from milterd.cli.terminal import printable
 from milterd.errors import UsageError
+from milterd.sources import origin
 from milterd.store import Store
 from milterd.store.records import Hold, Release
 from milterd.store.retention import holds
@@ -25,7 +26,7 @@ def command(
                 raise UsageError(f"no hold {release} is in force; milterd hold lists them")
             case.append(Release(release, getuser()))
         if reason is not None:
-            case.append(Hold(reason, getuser()))
+            case.append(Hold(origin.printable(reason), getuser()))
         for hold in holds(case):
             print(
                 printable(f"Hold {hold.id}, by {hold.body.user} at {hold.time}: {hold.body.reason}")

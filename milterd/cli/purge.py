@@ -13,6 +13,7 @@ from milterd.errors import MilterdError, UsageError
 from milterd.mail.headers import Headers
 from milterd.pipeline.addresses import AddressList, everyone_in
 from milterd.pipeline.captured import date_of, headers_of
+from milterd.sources.origin import printable
 from milterd.store import Capture, Store, retention
 from milterd.store.records import Purge
 
@@ -45,7 +46,7 @@ def command(
     """Erase mail by date or address; with both, mail that matches both."""
     if not before and not address:
         raise UsageError("say what to purge: --before DATE, --address ADDRESS, or both")
-    limit = parse_date(before) if before else None
+    limit = None if before is None else parse_date(before)
     people = AddressList(address) if address else None
     with Store(store, writable=not dry_run) as case:
         retention.refuse_if_held(case)
@@ -63,7 +64,7 @@ def command(
         if chosen:
             if not yes and not confirm("Purge them?", err=True):
                 raise MilterdError("nothing was purged")
-            tombstone = retention.purge(case, Purge(chosen, reason, getuser()))
+            tombstone = retention.purge(case, Purge(chosen, printable(reason), getuser()))
             print(f"Purged {len(chosen)} message(s); the tombstone is record {tombstone}.")
         # Also when nothing matches, to finish a purge that was interrupted.
         if any(case.records(Purge)):

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from contextlib import suppress
+from contextlib import chdir, suppress
 
 from msgspec import json
 
@@ -54,13 +54,16 @@ def scrub(store: Store) -> None:
         store.derived_folder.rename(store.folder / f"purged-{os.urandom(4).hex()}")
     for doomed in store.folder.glob("purged-*"):
         shutil.rmtree(doomed)
-    folder = str(store.folder).replace("'", "''")
     try:
-        with explained(store.folder):
+        with explained(store.folder), chdir(store.folder):
             # Rows that SQLite once moved leave copies that only rewriting the file removes.
-            # The draft holds evidence too, so it stays on the store's own disk.
-            store.connection.execute(f"PRAGMA temp_store_directory = '{folder}'")
-            store.connection.execute("VACUUM")
+            # The draft holds evidence too, so it stays on the store's own disk, whose path
+            # SQL cannot always spell.
+            store.connection.execute("PRAGMA temp_store_directory = '.'")
+            try:
+                store.connection.execute("VACUUM")
+            finally:
+                store.connection.execute("PRAGMA temp_store_directory = ''")
             is_busy = store.connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
         if is_busy:
             raise StoreError("another program is still reading the store")

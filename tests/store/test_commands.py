@@ -1,3 +1,4 @@
+import os
 import stat
 
 import pytest
@@ -91,3 +92,18 @@ def test_a_hold_blocks_purging_until_it_is_released(store):
     milterd("hold", "--store", store, "--release", 11)
     milterd(*everything)
     assert ids(store) == []
+
+
+def test_an_empty_date_does_not_widen_a_purge(store):
+    arguments = ("--address", "@example.test", "--before", "", "--yes")
+    assert "not a date" in milterd("purge", "--store", store, *arguments, status=2).stderr
+    assert ids(store) == [3, 5, 7, 9]
+
+
+def test_reasons_and_folders_need_not_be_utf8(store):
+    name = os.fsdecode(b"M\xfcller")
+    assert "M\\xfcller" in milterd("hold", "--store", store, "--reason", name).stdout
+    milterd("hold", "--store", store, "--release", 11)
+    moved = store.rename(store.with_name(name))
+    milterd("purge", "--store", moved, "--address", "@example.test", "--reason", name, "--yes")
+    assert ids(moved.rename(store)) == []
