@@ -17,6 +17,8 @@ PREFIX = "x-relevance-"
 _ENTRY = re.compile(r"[^@\s<>*]*@[\w-]+(?:\.[\w-]+)*")
 # Postfix can route "outsider%elsewhere@listed" and its kin on to elsewhere.
 _ROUTED = re.compile(r"[@%!]")
+_BLANK_LINE = re.compile(rb"^\r?\n", re.MULTILINE)
+_FORGERY = re.compile(rb"^(?=%s)%s" % (PREFIX.encode(), FIELD.pattern), re.I | re.M)
 
 Tags = list[tuple[str, str]]
 
@@ -64,6 +66,11 @@ def tagged_copy(raw: bytes, tags: Tags) -> bytes:
         ours += line_end
     fields = FIELD.finditer(raw, start, end)
     kept = [field[0] for field in fields if not field[1].lower().startswith(PREFIX.encode())]
+    if start < end == body:
+        # A broken line ends the headers for us, but mail programs read on to the blank one.
+        blank = _BLANK_LINE.search(raw, end)
+        end = blank.start() if blank else len(raw)
+        kept.append(_FORGERY.sub(b"", raw[body:end]))
     return b"".join([ours.encode(), *kept, memoryview(raw)[end:]])
 
 

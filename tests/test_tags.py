@@ -39,6 +39,10 @@ def test_unclear_settings_are_refused(setting):
             b"T: v\r\nA:  b\r\n\r\nX-Relevance-Id: 2\xff",
         ),
         (b"From a Mon\nA: b\n\nbody", b"T: v\nA: b\n\nbody"),
+        (
+            b"A: b\nbroken line\nX-Relevance-Id: 1\n 2\nC: d\n\nX-Relevance-Id: 3",
+            b"T: v\nA: b\nbroken line\nC: d\n\nX-Relevance-Id: 3",
+        ),
         (b" no headers", b"T: v\n\n no headers"),
     ],
 )
