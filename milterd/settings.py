@@ -69,11 +69,16 @@ def _read(config: Path) -> dict[str, Any]:
 
     # A daemon's working folder is an accident, so paths count from the file.
     def anchored(path: str) -> str:
+        if not path:  # It would silently mean the folder of the settings.
+            raise UsageError(f"{config}: a path is empty; fill it in, or remove its key")
         return str(config.parent / Path(path).expanduser())
 
     for key in saved.keys() & {"store", "out", "model"}:
         if not (key == "model" and saved[key] in BUNDLED):
             saved[key] = anchored(saved[key])
+    scheme, _, place = saved.get("socket", "").partition(":")
+    if scheme in ("unix", "local"):
+        saved["socket"] = f"{scheme}:{anchored(place)}"
     return saved | {"maildirs": list(map(anchored, saved.get("maildirs", [])))}
 
 

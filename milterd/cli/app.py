@@ -4,7 +4,8 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Annotated
+from io import TextIOWrapper
+from typing import Annotated, cast
 
 import typer
 
@@ -27,6 +28,8 @@ def run(program: str, summary: str, package: str, commands: Sequence[str]) -> No
     # Importing only the command in hand keeps start-up short.
     for name in [name for name in commands if name in sys.argv[1:2]] or commands:
         app.command(name)(import_module(f"{package}.{name}").command)
+    # Mail has characters that a locale other than UTF-8 cannot print.
+    cast(TextIOWrapper, sys.stdout).reconfigure(errors="replace")
     try:
         app(prog_name=program)
     except MilterdError as error:

@@ -1,9 +1,12 @@
+import os
+
 import pytest
 
 from milterd.cli import COMMANDS
+from milterd.errors import UsageError
 from milterd.settings import load_settings
 from tests.support.commands import milterd
-from tests.support.mail import make_maildir
+from tests.support.mail import letter, make_maildir
 
 SERVE = ["serve", "--socket", "unix:m.sock"]
 
@@ -46,3 +49,18 @@ def test_options_override_the_file_and_its_paths_count_from_it(tmp_path):
     assert (settings.tag_for, settings.model, settings.workers) == (["a@example.test"], "spam", 1)
     assert settings.store == str(tmp_path / "case")
     assert load_settings(config, no_store=True).store is None
+
+
+def test_a_terminal_that_lacks_a_character_gets_a_question_mark():
+    latin = os.environ | {"PYTHONIOENCODING": "latin-1"}
+    done = milterd("score", "-", input=letter("Café 日本"), text=False, env=latin)
+    assert b"Caf\xe9 ??" in done.stdout
+
+
+def test_a_socket_counts_from_the_file_too_and_no_path_may_be_empty(tmp_path):
+    config = tmp_path / "milterd.toml"
+    config.write_text('socket = "unix:m.sock"')
+    assert load_settings(config).socket == f"unix:{tmp_path}/m.sock"
+    config.write_text('out = ""')
+    with pytest.raises(UsageError, match="a path is empty"):
+        load_settings(config)
