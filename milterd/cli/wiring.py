@@ -11,6 +11,7 @@ from milterd.pipeline.addresses import Custodians
 from milterd.pipeline.outbox import Outbox
 from milterd.scoring import Model
 from milterd.settings import Settings, host_and_port
+from milterd.sources.origin import printable
 from milterd.store import Store
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ def custodians_from(options: list[str] | None) -> dict[str, list[str]]:
     custodians: dict[str, list[str]] = {}
     for option in options or []:
         name, _, aliases = option.partition("=")
-        custodians.setdefault(name.strip(), []).append(aliases or name)
+        custodians.setdefault(printable(name.strip()), []).append(aliases or name)
     return custodians
 
 

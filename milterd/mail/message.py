@@ -35,6 +35,8 @@ class Mail(Struct):
     attachments: list[Attachment] = []
     unread: list[Unread] = []
     journal: JournalEnvelope | None = None
+    report_headers: Headers | None = None
+    """A journal report's own, since `headers` are then those of the original."""
     failure: str | None = None
     """Why the message as a whole must not be scored."""
     is_broken: bool = False

@@ -118,7 +118,7 @@ class _Reader:
     def journal_report(self, report: Part, envelope: Part, holder: Part) -> str:
         mail, outer_subject = self.mail, self.mail.subject
         original = self.enclosed(holder)
-        mail.headers = original.headers
+        mail.headers, mail.report_headers = original.headers, report.headers
         mail.subject = original.headers.get("subject")
         repeats = {
             f"{name}: {mail.headers.get(name)}".lower().strip()

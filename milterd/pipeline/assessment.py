@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 
 from milterd import __version__
 from milterd.mail import Mail, read_mail
-from milterd.pipeline.addresses import Custodians, everyone_in
+from milterd.pipeline.addresses import ADDRESS_FIELDS, Custodians, everyone_in
 from milterd.scoring import Model, Verdict
 from milterd.store.records import Arrival, Journal, Score
 
@@ -64,7 +64,10 @@ class Assessor(Struct, frozen=True):
         )
         involved = None
         if self.custodians and arrival:
-            involved = self.custodians.among(everyone_in(arrival, mail.headers, mail.journal))
+            addresses = everyone_in(arrival, mail.headers, mail.journal)
+            if mail.report_headers:  # Or dressing mail up as a report would hide it from capture.
+                addresses += mail.report_headers.addresses(*ADDRESS_FIELDS)
+            involved = self.custodians.among(addresses)
         journal = Journal(**asdict(mail.journal)) if mail.journal else None
         text = mail.text if self.keeps_text else None
         return Assessment(score, journal, involved, failed_stage, text)

@@ -133,3 +133,16 @@ def test_half_a_character_in_a_header_stops_neither_capture_nor_listing(folder):
     ]
     mail = write_letters(folder / "mail", [b"Subject: Hi\n%s\n\nHi" % field for field in fields])
     assert replay(folder, mail)["seen"] == len(listed(folder)) == len(fields)
+
+
+def test_a_custodian_cannot_escape_capture_by_forging_a_journal_report(folder):
+    forged = journal_report(letter(), "Sender: a@example.test").replace(b"exchange@", b"cfo@")
+    mail = write_letters(folder / "mail", [forged])
+    replay(folder, mail, "--only-custodian", "CFO=cfo@example.test")
+    assert [row["custodian"] for row in listed(folder)] == ["CFO"]
+
+
+def test_a_custodians_name_need_not_be_utf8(folder):
+    mail = write_letters(folder / "mail", [letter()])
+    replay(folder, mail, "--only-custodian", os.fsdecode(b"M\xfcller=a@example.test"))
+    assert [row["custodian"] for row in listed(folder)] == ["M\\xfcller"]
