@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 from io import TextIOWrapper
-from typing import Annotated, cast
+from typing import Annotated
 
 import typer
 
@@ -29,7 +29,8 @@ def run(program: str, summary: str, package: str, commands: Sequence[str]) -> No
     for name in [name for name in commands if name in sys.argv[1:2]] or commands:
         app.command(name)(import_module(f"{package}.{name}").command)
     # Mail has characters that a locale other than UTF-8 cannot print.
-    cast(TextIOWrapper, sys.stdout).reconfigure(errors="replace")
+    if isinstance(sys.stdout, TextIOWrapper):  # A daemon may have none.
+        sys.stdout.reconfigure(errors="replace")
     try:
         app(prog_name=program)
     except MilterdError as error:

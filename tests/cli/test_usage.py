@@ -64,3 +64,7 @@ def test_a_socket_counts_from_the_file_too_and_no_path_may_be_empty(tmp_path):
     config.write_text('out = ""')
     with pytest.raises(UsageError, match="a path is empty"):
         load_settings(config)
+
+
+def test_a_closed_standard_output_is_no_error():
+    milterd("--version", preexec_fn=lambda: os.close(1))
