@@ -16,6 +16,7 @@ from milterd.errors import UsageError
 from milterd.mail.message import Mail
 from milterd.scoring import model_file
 from milterd.scoring.features import is_word
+from milterd.scoring.function_words import FUNCTION_WORDS
 from milterd.scoring.rows import Floats, Integers
 from milterd.scoring.verdict import Verdict
 
@@ -41,6 +42,9 @@ class Model:
         self.name = self.file.name
         self.prior = self.file.prior if prior is None else prior
         self._column_of = {term: column for column, term in enumerate(self.file.terms)}.get
+        self._is_telling = np.ones(len(self.file.terms))
+        dull = (prefix + word for word in FUNCTION_WORDS for prefix in ("", "subject:"))
+        self._is_telling[[c for c in map(self._column_of, dull) if c is not None]] = 0
         self._member_names = [member.name for member in self.file.members]
 
     @staticmethod
@@ -104,6 +108,7 @@ class Model:
         )
 
     def _weightiest(self, columns: Integers, weights: Floats) -> dict[str, dict[str, float]]:
+        weights *= self._is_telling.take(columns)
         order = weights.argsort(kind="stable")
         if len(order) > 2 * WORDS_SHOWN:
             order = order[_BOTH_ENDS]

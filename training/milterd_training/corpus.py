@@ -1,5 +1,6 @@
 """Labelled mail, parsed once for every method that is to learn from it."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
@@ -83,6 +84,9 @@ def read_corpus(
     tasks = batched(labelled, lambda pair: pair[0].size, most=2000, size=8 << 20)
     batches = []
     for batch in in_parallel(partial(_read_batch, views), tasks):
+        for table in batch.tables:
+            # Each batch brings its own copy of the vocabulary.
+            table.terms[:] = list(map(sys.intern, table.terms))
         batches.append(batch)
         advance(len(batch.examples) + len(batch.left_out))
 

@@ -86,6 +86,6 @@ def _contents(model: Model) -> str:
         "Members": ", ".join(f"{member.name} × {weight:.3g}" for member, weight in members),
         "Fitted priors": ", ".join(f"{n} {v:g}" for n, v in training.settings.items()) or "none",
         "Relevant": f"from a log10 Bayes factor of {file.log10_threshold:.2f}",
-        "Unscored": f"if under {file.least_known_share:.0%} of a message's words are known",
+        "Unscored": f"if under about {file.least_known_share:.0%} of a message's words are known",
     }
     return "\n".join(printable(f"{name:15}{value}") for name, value in entries.items())

@@ -59,13 +59,16 @@ def command(
 ) -> None:
     """Learn a model from labelled mail, and evaluate it on five folds."""
     given.check_writable(output)
+    in_service = _in_service(output) if promote else None
+    if in_service and prior is None:
+        prior = in_service.prior  # More labels do not make relevant mail more common.
     recipe, options = _recipe(method), Options(name=name, prior=prior, recall=recall)
     labels = Labels(relevant, other, sheet, mail, column, key, worksheet, store)
     left_out = LeftOut()
     outcome = model = None
     with cluster(scheduler), progress() as begin:
-        if promote:
-            outcome, corpus = _challenge(output, recipe, options, labels, left_out, begin)
+        if in_service:
+            outcome, corpus = _challenge(in_service, recipe, options, labels, left_out, begin)
         else:
             corpus = read(labels, [recipe.features], left_out, begin)
         if corpus is not None:
@@ -99,11 +102,19 @@ def _recipe(name: str) -> Recipe:
     return methods[0].recipe
 
 
+def _in_service(output: Path) -> Model:
+    return load_model(str(output.absolute()) if output.exists() else "sensitive")
+
+
 def _challenge(
-    output: Path, recipe: Recipe, options: Options, labels: Labels, left_out: LeftOut, begin: Begin
+    in_service: Model,
+    recipe: Recipe,
+    options: Options,
+    labels: Labels,
+    left_out: LeftOut,
+    begin: Begin,
 ) -> tuple[promotion.Outcome, Corpus | None]:
     """Gives the corpus only if its model has earned promotion."""
-    in_service = load_model(str(output.absolute()) if output.exists() else "sensitive")
     if labels and not any(labels.read()):
         return promotion.too_few(), None
     corpus = read(labels, [recipe.features], left_out, begin)
