@@ -1,5 +1,6 @@
 """A real Dask scheduler and two worker processes, on loopback."""
 
+import json
 import os
 import random
 import signal
@@ -43,11 +44,14 @@ class Cluster:
         def busy():
             return [worker for worker, tasks in self.client.processing().items() if tasks]
 
+        for pid in pids.values():
+            os.kill(pid, signal.SIGSTOP)
         with ThreadPoolExecutor(1) as pool:
             command = pool.submit(program, *arguments, "--scheduler", self.address)
             victims = wait_until(lambda: busy() or (command.done() and command.result()))
             assert isinstance(victims, list), "the cluster was given no work"
-            os.kill(pids[victims[0]], signal.SIGKILL)
+            for worker, pid in pids.items():
+                os.kill(pid, signal.SIGKILL if worker == victims[0] else signal.SIGCONT)
             return command.result()
 
 
@@ -62,7 +66,7 @@ def mail(tmp_path_factory):
     folder, draw = tmp_path_factory.mktemp("mail"), random.Random(0)
     for name, own in (("relevant", SENSITIVE), ("other", HARMLESS)):
         words = f"{own} {SENSITIVE} {HARMLESS}".split()
-        texts = [" ".join(draw.choices(words, k=30)) for _ in range(600)]
+        texts = [" ".join(draw.choices(words, k=30)) for _ in range(1100)]
         write_letters(folder / name, [letter(text[:60], text) for text in texts])
     return folder
 
@@ -75,7 +79,7 @@ def test_replay_and_rescore(cluster, mail, tmp_path):
     for command in (["replay", mail], ["rescore", "--model", "spam"]):
         milterd(*command, "--store", tmp_path / "local")
         cluster.run(milterd, *command, "--store", tmp_path / "remote")
-        assert len(listed("remote")) == 1200
+        assert len(listed("remote")) == 2200
         assert listed("remote") == listed("local")
 
 
@@ -84,3 +88,17 @@ def test_fit(cluster, mail, tmp_path):
     milterd_train(*fit, tmp_path / "local")
     cluster.run(milterd_train, *fit, tmp_path / "remote")
     assert (tmp_path / "remote").read_bytes() == (tmp_path / "local").read_bytes()
+
+
+def without_times(value):
+    if isinstance(value, dict):
+        return {key: without_times(each) for key, each in value.items() if "seconds" not in key}
+    return list(map(without_times, value)) if isinstance(value, list) else value
+
+
+@pytest.mark.parametrize("command", ["evaluate", "select"])
+def test_evaluation(cluster, mail, command):
+    arguments = [command, "--relevant", mail / "relevant", "--other", mail / "other", "--json"]
+    arguments += ["--method", "kaak-frequency-generative-ml", "--method", "default"]
+    local, remote = milterd_train(*arguments), cluster.run(milterd_train, *arguments)
+    assert without_times(json.loads(remote.stdout)) == without_times(json.loads(local.stdout))

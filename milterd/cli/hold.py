@@ -20,6 +20,8 @@ def command(
     release: Annotated[int | None, Option(metavar="ID", help="End this hold.")] = None,
 ) -> None:
     """Place, release or list legal holds. While one is in force, nothing can be purged."""
+    if reason is not None and not reason.strip():
+        raise UsageError("--reason is empty: say why the mail must be kept")
     with Store(store, writable=reason is not None or release is not None) as case:
         if release is not None:
             if release not in {hold.id for hold in holds(case)}:

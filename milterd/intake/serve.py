@@ -4,7 +4,6 @@ The supervisor speaks to each worker through a pipe. Bytes on it are a new model
 order to finish, so workers also wind up properly when the supervisor is killed.
 """
 
-import ctypes
 import gc
 import logging
 import multiprocessing
@@ -12,7 +11,6 @@ import os
 import sys
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from threading import Thread
@@ -20,6 +18,7 @@ from threading import Thread
 import milter
 from msgspec.structs import replace
 
+from milterd import heap
 from milterd.intake import session
 from milterd.intake.listener import Listener
 from milterd.intake.service import ModelSource, Signals
@@ -37,7 +36,6 @@ DRAIN_SECONDS = 30
 # Long enough for events already sent to reach us, and for a last answer to leave.
 GRACE_SECONDS = 0.2
 RESPAWN_PAUSE_SECONDS = 1
-M_ARENA_MAX = -8
 
 
 class Supervisor:
@@ -61,7 +59,7 @@ class Supervisor:
         # Workers share what is built before the fork, as long as the collector leaves it alone.
         self._models.model.score([read_mail(b"Subject: Ready\n\nThe model's tables are built.")])
         gc.freeze()
-        _use_one_heap()
+        heap.share_between_threads()
         try:
             self._fill(listener, workers)
             model = self._models.model
@@ -156,15 +154,10 @@ class Supervisor:
                 except (EOFError, OSError):
                     break
                 pipeline.assessor = replace(pipeline.assessor, model=model)
+                heap.give_back()
         listener.stop_accepting()
         _drain(self._door)
         os._exit(0)  # libmilter's threads would run into an interpreter that is shutting down.
-
-
-def _use_one_heap() -> None:
-    """glibc would give each of libmilter's threads a heap, though the GIL lets only one run."""
-    with suppress(AttributeError):
-        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
 
 
 def _drain(door: session.Door) -> None:

@@ -8,19 +8,17 @@ that was open meanwhile writes to a file that no longer has a name.
 import fcntl
 import os
 import sqlite3
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import datetime
 from pathlib import Path
 
+from milterd.errors import UsageError
 from milterd.files import file_mode
 from milterd.review.folders import make_folder
 from milterd.store import Store
 from milterd.store.records import Purge
 
 FORMAT = 1
-_SCRUB_SECONDS = 3
 
 _TO_READ = "label IS NULL AND NOT aside AND place IS NULL"
 QUEUES = {
@@ -82,22 +80,15 @@ CREATE INDEX decisions_by_copy ON decisions (copy);
 )
 
 
-def last_purge(store: Store) -> tuple[int, float]:
-    """The last tombstone's record and time, or zeros."""
-    purges = [(r.id, datetime.fromisoformat(r.time).timestamp()) for r in store.records(Purge)]
-    return purges[-1] if purges else (0, 0)
-
-
 def index_path(store: Store) -> Path:
-    return store.derived_folder / f"index-{FORMAT}-{last_purge(store)[0]}.db"
+    last_purge = max((record.id for record in store.records(Purge)), default=0)
+    return store.derived_folder / f"index-{FORMAT}-{last_purge}.db"
 
 
 def connect(store: Store, path: Path) -> sqlite3.Connection:
     folder, mode = path.parent, file_mode(store.folder)
-    # A new file would stop a purge from removing the folder.
-    deadline = min(last_purge(store)[1], time.time()) + _SCRUB_SECONDS
-    while time.time() < deadline and folder.exists() and not path.exists():
-        time.sleep(0.05)
+    if not os.access(store.folder, os.W_OK):
+        raise UsageError(f"the index belongs in {store.folder}: use a writable copy of it")
     with suppress(FileExistsError):
         make_folder(folder)
     with locked(folder):

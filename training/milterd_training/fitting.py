@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from scipy.special import logit
 from threadpoolctl import threadpool_limits
 
-from milterd import __version__
+from milterd import __version__, heap
 from milterd.errors import UsageError
 from milterd.parallel import batched, in_parallel
 from milterd.scoring.fusion import Fusion
@@ -79,6 +79,7 @@ def fit(
     with threadpool_limits(1):
         recipe, settings = recipe.tuned(_trial(table, labels, folds))
     opinions = np.empty((len(corpus), len(recipe.ingredients)))
+    heap.give_back()  # What reading has freed, the workers are about to need.
     # The last task holds nothing out, and its members are the ones that are kept.
     tests = [folds == fold for fold in range(FITS)]
     tasks = batched(tests, lambda _: table.entries.nnz, size=ENTRIES_PER_TASK)

@@ -62,7 +62,7 @@ def read_workbook(data: bytes, found: Collector) -> None:
 
     workbook = CalamineWorkbook.from_filelike(BytesIO(data))
     for name in workbook.sheet_names:
-        rows = workbook.get_sheet_by_name(name).to_python()
+        rows = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python()
         found.text(tidy("\n".join([name, *(" ".join(map(str, row)) for row in rows)])))
 
 

@@ -38,7 +38,11 @@ def _worksheets(data: bytes) -> dict[str, list[Row]]:
     try:
         book = CalamineWorkbook.from_filelike(BytesIO(data))
         return {
-            name: _tidy(book.get_sheet_by_name(name).to_python(skip_empty_area=False))
+            name: _tidy(
+                book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                    skip_empty_area=False
+                )
+            )
             for name in book.sheet_names
         }
     except CalamineError as error:
