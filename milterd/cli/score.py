@@ -11,12 +11,13 @@ from typer import Argument, Option
 from milterd.cli import options
 from milterd.cli.terminal import SkipReport, cell, explanation, page_width, percent, place, progress
 from milterd.errors import MilterdError
-from milterd.mail import read_headers
+from milterd.mail import Mail, read_mail
 from milterd.parallel import batched, in_parallel
-from milterd.pipeline.assessment import Assessment, Assessor
+from milterd.pipeline.assessment import Assessor
 from milterd.scoring import load_model
 from milterd.sources import Found, Skipped, find_mail
 from milterd.sources.found import MAX_MESSAGE_BYTES
+from milterd.store.records import Score
 
 Row = tuple[float, str, str]  # Where it ranks, its verdict, and its lines in the table.
 
@@ -34,18 +35,18 @@ def command(
     ] = None,
 ) -> None:
     """Rank mail by relevance and say why. Nothing is kept or changed."""
-    assessor = Assessor(load_model(model or "sensitive", prior), keeps_text=text)
+    assessor = Assessor(load_model(model or "sensitive", prior))
     skips = SkipReport()
     batches = batched(_messages(find_mail(paths), skips), lambda found: found.size)
     seen = 0
     if as_json:
-        for lines in in_parallel(partial(_json_lines, assessor), batches, _size):
+        for lines in in_parallel(partial(_json_lines, assessor, text), batches, _size):
             seen += lines.count(b"\n")
             sys.stdout.buffer.write(lines)
     else:
         rows: list[Row] = []
         with progress("Scoring") as show:
-            for more in in_parallel(partial(_rows, assessor, page_width()), batches, _size):
+            for more in in_parallel(partial(_rows, assessor, text, page_width()), batches, _size):
                 rows += more
                 show(len(rows))
         if seen := len(rows):
@@ -68,37 +69,37 @@ def _size(batch: list[Found]) -> int:
     return sum(found.size for found in batch)
 
 
-def _assess(assessor: Assessor, batch: list[Found]) -> Iterator[tuple[Found, Assessment]]:
-    assessments = assessor([(found.raw or b"", None) for found in batch])
-    for found, assessment in zip(batch, assessments, strict=True):
+def _assess(assessor: Assessor, batch: list[Found]) -> Iterator[tuple[Found, Mail, Score]]:
+    mails = [read_mail(found.raw or b"") for found in batch]
+    assessments = assessor.assess([(mail, None) for mail in mails])
+    for found, mail, assessment in zip(batch, mails, assessments, strict=True):
         if found.raw is None:
             assessment.score.reason = f"larger than the limit of {MAX_MESSAGE_BYTES >> 20} MB"
-        yield found, assessment
+        yield found, mail, assessment.score
 
 
-def _json_lines(assessor: Assessor, batch: list[Found]) -> bytes:
+def _json_lines(assessor: Assessor, with_text: bool, batch: list[Found]) -> bytes:
     objects = []
-    for found, assessment in _assess(assessor, batch):
+    for found, mail, score in _assess(assessor, batch):
         entry: dict[str, Any] = {
             "source": found.source,
             "position": found.position,
             "sha256": found.sha256,
-            **asdict(assessment.score),
+            **asdict(score),
         }
-        if assessment.text is not None:
-            entry["text"] = assessment.text
+        if with_text:
+            entry["text"] = mail.text
         objects.append(entry)
     return json.Encoder().encode_lines(objects)
 
 
-def _rows(assessor: Assessor, width: int, batch: list[Found]) -> list[Row]:
+def _rows(assessor: Assessor, with_text: bool, width: int, batch: list[Found]) -> list[Row]:
     rows = []
-    for found, assessment in _assess(assessor, batch):
-        score = assessment.score
-        subject = read_headers(found.raw or b"").get("subject") or "(no subject)"
+    for found, mail, score in _assess(assessor, batch):
+        subject = mail.subject or "(no subject)"
         details = [place(found.source, found.position), *explanation(score)]
-        if assessment.text is not None:
-            details += ["| " + place(line, None) for line in assessment.text.splitlines()]
+        if with_text:
+            details += ["| " + place(line, None) for line in mail.text.splitlines()]
         lines = f"{percent(score.probability):>11}  {score.verdict:12}  {cell(subject, width - 27)}"
         lines = lines.rstrip() + "".join(f"\n{'':27}{detail}" for detail in details)
         factor = score.log10_bayes_factor

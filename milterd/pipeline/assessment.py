@@ -21,13 +21,11 @@ class Assessment(Struct, array_like=True):
     custodians: list[str] | None = None
     """Those whom the message involves, if capture is limited to some."""
     failed_stage: str | None = None
-    text: str | None = None
 
 
 class Assessor(Struct, frozen=True):
     model: Model
     custodians: Custodians | None = None
-    keeps_text: bool = False
 
     def __call__(self, messages: Sequence[tuple[bytes, Arrival | None]]) -> list[Assessment]:
         return self.assess([(read_mail(raw), arrival) for raw, arrival in messages])
@@ -69,8 +67,7 @@ class Assessor(Struct, frozen=True):
                 addresses += mail.report_headers.addresses(*ADDRESS_FIELDS)
             involved = self.custodians.among(addresses)
         journal = Journal(**asdict(mail.journal)) if mail.journal else None
-        text = mail.text if self.keeps_text else None
-        return Assessment(score, journal, involved, failed_stage, text)
+        return Assessment(score, journal, involved, failed_stage)
 
 
 def _text_hash(mail: Mail) -> str:
