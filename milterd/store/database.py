@@ -13,6 +13,8 @@ FILE_NAME = "evidence.db"
 FORMAT = 1
 APPLICATION_ID = int.from_bytes(b"mltd")
 BUSY_SECONDS = 20
+# Each page costs four system calls. This size speeds up large mail without slowing small mail.
+PAGE_BYTES = 16384
 
 # Arrivals and scores are nearly all of the records, and every index on them costs capture a write.
 RARE_KINDS = "kind NOT IN ('arrival', 'score')"

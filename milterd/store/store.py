@@ -59,6 +59,7 @@ class Store:
         store = cls(folder, writable=True)
         with store._turn():
             if database.is_blank(store.connection):
+                store.connection.execute(f"PRAGMA page_size = {database.PAGE_BYTES}")
                 store.connection.execute("PRAGMA journal_mode = WAL")
                 with store._transaction():
                     for statement in database.SCHEMA:

@@ -114,7 +114,7 @@ def test_the_commit_reaches_the_disk_before_the_reply(folder):
     trace = folder / "trace"
     with Milter(folder, "--workers", 1) as milter:
         calls = "trace=pwrite64,fdatasync,fsync,write,writev"
-        command = ["strace", "-fy", "-s9000", "-e", calls, "-o", trace, "-p", *milter.children()]
+        command = ["strace", "-fy", "-s20000", "-e", calls, "-o", trace, "-p", *milter.children()]
         with subprocess.Popen(list(map(str, command)), stderr=subprocess.PIPE) as strace:
             assert b"attached" in strace.stderr.readline()
             milter.send(letter("Zanzibar"))
