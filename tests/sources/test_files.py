@@ -100,7 +100,9 @@ def test_a_missing_path_fails_before_anything_is_read(tmp_path):
         find_mail([str(tmp_path), str(tmp_path / "absent")])
 
 
-@pytest.mark.parametrize("data", [MAIL, gzip.compress(MAIL), zipped({"a": MAIL})])
+@pytest.mark.parametrize(
+    "data", [MAIL, gzip.compress(MAIL), zipped({"a": MAIL})], ids=["plain", "gzip", "zip"]
+)
 def test_stdin_may_be_a_pipe(monkeypatch, data):
     reading, writing = os.pipe()
     os.write(writing, data)
