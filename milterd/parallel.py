@@ -9,6 +9,7 @@ import os
 import signal
 import time
 import warnings
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
@@ -19,9 +20,11 @@ from typing import TypeVar
 
 from milterd.errors import MilterdError, MissingExtraError, UsageError
 
+Item = TypeVar("Item")
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
+BATCH_BYTES = 4 << 20
 TASKS_PER_WORKER = 4
 BYTES_PER_WORKER = 16 << 20
 
@@ -87,6 +90,27 @@ def in_parallel(
                     results.close()
 
 
+def in_batches(
+    function: Callable[[Task], Result],
+    items: Iterable[Item],
+    size_of: Callable[[Item], int],
+    task_for: Callable[[list[Item]], Task],
+    size: int = BATCH_BYTES,
+) -> Iterator[tuple[list[Item], Result]]:
+    """Yields each batch with its result. The batch stays here, and only its task travels."""
+    waiting: deque[list[Item]] = deque()
+    sizes: deque[int] = deque()  # Each is asked for once, and in order.
+
+    def tasks() -> Iterator[Task]:
+        for batch in batched(items, size_of, size=size):
+            waiting.append(batch)
+            sizes.append(sum(map(size_of, batch)))
+            yield task_for(batch)
+
+    for result in in_parallel(function, tasks(), lambda _: sizes.popleft()):
+        yield waiting.popleft(), result
+
+
 def _serve(parent: int) -> None:
     """Makes a local worker leave signals to its parent, and not outlive it."""
 
@@ -103,7 +127,11 @@ def _serve(parent: int) -> None:
 
 
 def batched(
-    items: Iterable[Task], size_of: Callable[[Task], int], *, most: int = 1000, size: int = 4 << 20
+    items: Iterable[Task],
+    size_of: Callable[[Task], int],
+    *,
+    most: int = 1000,
+    size: int = BATCH_BYTES,
 ) -> Iterator[list[Task]]:
     """Groups items into tasks, each closed at `most` items or `size` bytes."""
     batch: list[Task] = []

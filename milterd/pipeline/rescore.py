@@ -1,10 +1,10 @@
 """Scores captured mail again. New scores are appended, and the old ones stay."""
 
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterator
 
 from milterd import __version__
-from milterd.parallel import batched, in_parallel
+from milterd.parallel import in_batches
 from milterd.pipeline.assessment import Assessor
 from milterd.scoring import Model
 from milterd.store import Capture, Store
@@ -17,7 +17,6 @@ def rescore(store: Store, model: Model, *, everything: bool = False) -> Iterator
     Mail that this model and version scored last is left alone, so an interrupted run resumes.
     """
     counts: Counter[str] = Counter()
-    batches: deque[list[Capture]] = deque()
     wanted = (model.sha256, model.prior, __version__)
 
     def due() -> Iterator[Capture]:
@@ -29,13 +28,10 @@ def rescore(store: Store, model: Model, *, everything: bool = False) -> Iterator
             else:
                 counts["current"] += 1
 
-    def tasks() -> Iterator[list[tuple[bytes, Arrival | None]]]:
-        for batch in batched(due(), lambda capture: capture.arrival.size):
-            batches.append(batch)
-            yield [(store.content(capture.arrival.sha256), None) for capture in batch]
+    def task_for(batch: list[Capture]) -> list[tuple[bytes, Arrival | None]]:
+        return [(store.content(capture.arrival.sha256), None) for capture in batch]
 
-    for results in in_parallel(Assessor(model), tasks(), lambda task: sum(len(m[0]) for m in task)):
-        batch = batches.popleft()
+    for batch, results in in_batches(Assessor(model), due(), lambda c: c.arrival.size, task_for):
         with store.writing() as writer:
             writer.keep_model(model.name, model.sha256, model.data)
             # A score would bring back words of mail that was purged in the meantime.

@@ -7,14 +7,13 @@ the door must offer the message again.
 import logging
 import os
 import time
-from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from msgspec import Struct, field
 
 from milterd.mail import Mail, read_mail
-from milterd.parallel import batched, in_parallel
+from milterd.parallel import in_batches
 from milterd.pipeline.assessment import Assessment, Assessor
 from milterd.pipeline.outbox import Outbox
 from milterd.scoring import Model
@@ -78,21 +77,15 @@ class Pipeline:
         """For any number of messages, on all cores. Each batch is on disk when it is yielded."""
         assessor = self.assessor
         self._deliver_owed_copies()
-        batches: deque[list[Message]] = deque()
 
-        def tasks() -> Iterator[list[tuple[bytes, Arrival | None]]]:
-            for batch in batched(messages, lambda message: len(message.raw)):
-                batches.append(batch)
-                # The envelope is needed only to limit capture, and costs time to send.
-                yield [
-                    (message.raw, message.arrival if assessor.custodians else None)
-                    for message in self._set_aside_known(batch)
-                ]
+        def task_for(batch: list[Message]) -> list[tuple[bytes, Arrival | None]]:
+            # The envelope is needed only to limit capture, and costs time to send.
+            return [
+                (message.raw, message.arrival if assessor.custodians else None)
+                for message in self._set_aside_known(batch)
+            ]
 
-        for assessments in in_parallel(
-            assessor, tasks(), lambda task: sum(len(m[0]) for m in task)
-        ):
-            batch = batches.popleft()
+        for batch, assessments in in_batches(assessor, messages, lambda m: len(m.raw), task_for):
             fresh = [message for message in batch if not message.outcome]
             for assessment, message in zip(assessments, fresh, strict=True):
                 self._apply(assessment, message, assessor.model)

@@ -14,7 +14,7 @@ from typing import Any, Self
 from msgspec import json
 
 from milterd.errors import MilterdError
-from milterd.parallel import batched, in_parallel
+from milterd.parallel import batched, in_batches
 from milterd.pipeline.addresses import AddressList
 from milterd.review import index_file
 from milterd.review.entry import Entry, read_entries
@@ -126,21 +126,20 @@ class Index:
     def _follow_arrivals(self, head: int) -> Iterator[int]:
         last = self.value("SELECT coalesce(max(id), 0) FROM copies")
         due = takewhile(lambda capture: capture.id <= head, self.store.captures(last))
-        batches: deque[list[Capture]] = deque()
 
-        def tasks() -> Iterator[list[tuple[Capture, bytes]]]:
-            for batch in batched(due, lambda capture: capture.arrival.size, size=2 << 20):
-                batches.append(batch)
-                try:
-                    yield [(capture, bytes_of(self.store, capture)) for capture in batch]
-                except StoreError:
-                    self.refuse_if_purged()  # Which would explain why the bytes are gone.
-                    raise
+        def task_for(batch: list[Capture]) -> list[tuple[Capture, bytes]]:
+            try:
+                return [(capture, bytes_of(self.store, capture)) for capture in batch]
+            except StoreError:
+                self.refuse_if_purged()  # Which would explain why the bytes are gone.
+                raise
 
         count = 0
-        for entries in in_parallel(read_entries, tasks(), lambda t: sum(len(m[1]) for m in t)):
+        for batch, entries in in_batches(
+            read_entries, due, lambda capture: capture.arrival.size, task_for, size=2 << 20
+        ):
             with self._transaction():
-                items = set(map(self._add, batches.popleft(), entries))
+                items = set(map(self._add, batch, entries))
                 self._settle(items | self._take_decisions())
             count += len(entries)
             yield count

@@ -2,7 +2,6 @@
 
 import os
 from codecs import BOM_UTF8
-from collections import deque
 from collections.abc import Iterable, Iterator
 from hashlib import file_digest, sha256
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import NamedTuple
 
 from milterd.files import file_mode, replacing
 from milterd.mail import read_mail
-from milterd.parallel import batched, in_parallel
+from milterd.parallel import in_batches
 from milterd.review.export.fields import MAIL, OPINIONS, Value
 from milterd.review.export.selection import Document, Selection
 from milterd.review.folders import draft_folder, make_folder
@@ -75,15 +74,13 @@ def _write_volume(selection: Selection, volume: Path) -> None:
 
 
 def _read(selection: Selection) -> Iterator[tuple[Document, Reading]]:
-    batches: deque[list[Document]] = deque()
-
-    def tasks() -> Iterator[list[bytes]]:
-        for batch in batched(selection.documents(), lambda document: len(document.native)):
-            batches.append(batch)
-            yield [document.native for document in batch]
-
-    for readings in in_parallel(_read_all, tasks(), lambda task: sum(map(len, task))):
-        yield from zip(batches.popleft(), readings, strict=True)
+    for batch, readings in in_batches(
+        _read_all,
+        selection.documents(),
+        lambda document: len(document.native),
+        lambda batch: [document.native for document in batch],
+    ):
+        yield from zip(batch, readings, strict=True)
 
 
 def _read_all(natives: list[bytes]) -> list[Reading]:
