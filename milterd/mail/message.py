@@ -32,6 +32,8 @@ class Mail(Struct):
     subject: str
     body: str
     """Every text part, nested message and readable attachment."""
+    shown_body: str | None = None
+    """The same without hidden HTML text, if there is enough of that to drown the rest."""
     attachments: list[Attachment] = []
     unread: list[Unread] = []
     journal: JournalEnvelope | None = None

@@ -13,12 +13,13 @@ from milterd.mail import journal
 from milterd.mail.alternatives import Alternatives
 from milterd.mail.charsets import to_text
 from milterd.mail.headers import Headers
+from milterd.mail.hiding import split_hidden
 from milterd.mail.html import html_to_text
 from milterd.mail.message import Attachment, Mail, Unread
 from milterd.mail.mime import Part
 
 if TYPE_CHECKING:
-    from milterd.mail.documents import Extractor
+    from milterd.mail.documents import Contents, Extractor
 
 # Enough of a message for `read_headers`.
 HEADER_BYTES = 256 << 10
@@ -27,6 +28,8 @@ MAX_PARTS = 10_000
 MAX_NESTED_BYTES = 512 << 20
 # More HTML than this is parsed in a worker, where its time and memory are limited.
 MAX_HTML_IN_PROCESS = 1 << 20
+# Newsletters hide a line of preview, which is not worth a second reading.
+MAX_HARMLESS_HIDDEN_LETTERS = 150
 
 _MAIL_FIELDS = ("subject", "from", "to", "content-type", "content-transfer-encoding", "message-id")
 _MESSAGE_TYPES = {"message/rfc822", "message/global", "message/news", "text/rfc822-headers"}
@@ -61,7 +64,12 @@ class _LimitError(Exception):
 def read_mail(raw: bytes) -> Mail:
     mail = Mail(Headers(), subject="", body="")
     try:
-        _Reader(mail).read(as_sent(raw))
+        reader, raw = _Reader(mail), as_sent(raw)
+        reader.read(raw)
+        if reader.hidden_letters > MAX_HARMLESS_HIDDEN_LETTERS:
+            recipient = _Reader(Mail(Headers(), "", ""), reader.documents, skips_hidden=True)
+            recipient.read(raw)
+            mail.shown_body = recipient.mail.body
     except _LimitError as limit:
         mail.failure, mail.is_broken = str(limit), True
     except Exception as error:  # noqa: BLE001 - one odd message must not stop the mail.
@@ -92,8 +100,14 @@ def as_sent(raw: bytes) -> bytes:
 class _Reader:
     """Reads one message into `mail`."""
 
-    def __init__(self, mail: Mail) -> None:
+    def __init__(
+        self, mail: Mail, documents: "list[Contents] | None" = None, *, skips_hidden: bool = False
+    ) -> None:
         self.mail = mail
+        self.documents = documents or []
+        """What the attachments held, in order, so that a second reading need not open them."""
+        self.skips_hidden = skips_hidden
+        self.hidden_letters = 0
         self.parts = 0
         self.nested_bytes = 0
 
@@ -220,7 +234,7 @@ class _Reader:
         text = to_text(payload, part.parameter("charset").lower(), is_html=is_html)
         if is_html and len(text) > MAX_HTML_IN_PROCESS:
             return self.document(part.filename or "text/html", "text/html", text.encode(), 0)
-        text = html_to_text(text) if is_html else text.replace("\r\n", "\n")
+        text = self.html(text) if is_html else text.replace("\r\n", "\n")
         if part.parameter("delsp").lower() == "yes":
             text = text.replace(" \n", "")
         if "-----BEGIN PGP MESSAGE-----" in text:
@@ -228,8 +242,18 @@ class _Reader:
             text = _PGP_ARMOUR.sub("", text)
         return text
 
+    def html(self, markup: str) -> str:
+        shown, hidden = split_hidden(markup)
+        if hidden:
+            self.hidden_letters += sum(map(str.isalpha, html_to_text(hidden)))
+        return html_to_text(shown if self.skips_hidden else markup)
+
     def document(self, name: str, media_type: str, payload: bytes, level: int) -> str:
-        contents = self.extractor.extract(name, media_type, payload)
+        if self.skips_hidden:
+            contents = self.documents.pop(0)
+        else:
+            contents = self.extractor.extract(name, media_type, payload)
+            self.documents.append(contents)
         self.mail.unread += contents.unread
         messages = [self.nested(self.copied_message(raw), level) for raw in contents.messages]
         return _join(contents.texts + messages)

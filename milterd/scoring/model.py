@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from functools import lru_cache
 from hashlib import sha256
 from itertools import pairwise
-from math import fsum, log, log10
+from math import fsum, inf, log, log10
 from operator import add, mul
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from milterd.errors import UsageError
 from milterd.mail.message import Mail
@@ -61,6 +62,15 @@ class Model:
         return self.prior * training.recall + (1 - self.prior) * training.false_positive_rate
 
     def score(self, mails: Sequence[Mail]) -> list[Verdict]:
+        """Text that is hidden from the recipient can raise a score, but never lower it."""
+        verdicts = self._score(mails)
+        for index, mail in enumerate(mails):
+            if mail.shown_body is not None:
+                (shown,) = self._score([replace(mail, body=mail.shown_body)])
+                verdicts[index] = max(verdicts[index], shown, key=_rank)
+        return verdicts
+
+    def _score(self, mails: Sequence[Mail]) -> list[Verdict]:
         # A call into numpy costs more than its work on one message, so calls are kept few.
         rows, known = self.file.features.rows(mails, self._column_of)
         evidence = [member.weigh(rows) for member in self.file.members]
@@ -120,6 +130,10 @@ class Model:
             "for": {term: weight for term, weight in ranked[::-1][:WORDS_SHOWN] if weight > 0},
             "against": {term: weight for term, weight in ranked[:WORDS_SHOWN] if weight < 0},
         }
+
+
+def _rank(verdict: Verdict) -> float:
+    return -inf if verdict.log10_bayes_factor is None else verdict.log10_bayes_factor
 
 
 @lru_cache(2)

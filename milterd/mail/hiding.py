@@ -1,0 +1,61 @@
+"""Tells the HTML that a recipient sees from the HTML that a tag's own attributes hide.
+
+It need not be exact, because hidden text is still read: it only loses the power to lower a score.
+"""
+
+import re
+from collections.abc import Iterator
+
+# Each way to hide, and the property by which an inner tag can show its text again. Every pattern
+# opens with a fixed word, which `re` finds many times faster than one of several.
+_WAYS = {
+    rb"display\s*:\s*none": None,
+    rb"opacity\s*:\s*0(?!\.0?[1-9])": None,
+    rb"hidden(?<=[^:]\shidden)(?=[\s=/>])": None,
+    rb"visibility\s*:\s*hidden": b"visibility",
+    rb"font-size\s*:\s*(?:0[a-z%]*|[012](?:\.\d+)?p[tx])(?![\w.])": b"font-size",
+}
+_PATTERNS = {re.compile(pattern): undone_by for pattern, undone_by in _WAYS.items()}
+_WHITE = rb"(?:#f(?:ff|.f.f.)|white|rgb\(25\d,\s*25\d,\s*25\d)\b"
+_WHITE_TEXT = re.compile(rb"color(?<![\w-]color)\s*[:=][\s\"']*" + _WHITE)
+_BACKDROP = re.compile(rb"b(?:gcolor|ackground[\w-]{0,9})\s*[:=][\s\"']*+(?!" + _WHITE + rb")")
+_TAG = re.compile(rb"<(/?)([a-z][a-z0-9]*+)[^<>]*+>")
+_EMPTY_ELEMENTS = {b"area", b"br", b"hr", b"img", b"input", b"link", b"meta"}
+
+
+def split_hidden(markup: str) -> tuple[str, str]:
+    """The markup that is shown, and that which is not."""
+    shown, hidden, position = [], [], 0
+    # A byte for each character, so that places in one are places in the other.
+    for start, end in _hidden_stretches(markup.encode("ascii", "replace").lower()):
+        shown.append(markup[position:start])
+        hidden.append(markup[start:end])
+        position = end
+    return "".join([*shown, markup[position:]]), " ".join(hidden)
+
+
+def _hidden_stretches(page: bytes) -> Iterator[tuple[int, int]]:
+    signs = {m.start(): by for pattern, by in _PATTERNS.items() for m in pattern.finditer(page)}
+    if white := [match.start() for match in _WHITE_TEXT.finditer(page)]:
+        backdrop = _BACKDROP.search(page)
+        signs |= {place: b"color" for place in white if not backdrop or place < backdrop.start()}
+    searched = 0
+    for place in sorted(signs):
+        if place < searched:
+            continue
+        opening = page.rfind(b"<", searched, place)
+        tag = _TAG.match(page, opening) if opening >= 0 else None
+        searched = place
+        if tag and place < tag.end() and not tag[1] and tag[2] not in _EMPTY_ELEMENTS:
+            searched = _end_of(tag, signs[place])
+            yield tag.end(), searched
+
+
+def _end_of(opening: re.Match[bytes], undone_by: bytes | None) -> int:
+    depth = 1
+    for tag in _TAG.finditer(opening.string, opening.end()):
+        if tag[2] == opening[2]:
+            depth += -1 if tag[1] else 1
+        if not depth or (undone_by and undone_by in tag[0]):
+            return tag.start()
+    return len(opening.string)
