@@ -1,7 +1,8 @@
 """HTML to text, in time that grows only with its length.
 
 Building an HTML tree takes time quadratic in its depth, and text needs no tree. So opening tags
-are turned into closing tags first, which the parser reads past without nesting anything.
+are turned into closing tags first, which the parser reads past without nesting anything. An empty
+comment before each starts a new run of text, or the parser would copy one long run over and over.
 """
 
 import re
@@ -17,12 +18,12 @@ _BLOCK_TAG = re.compile(
     r"|[fF](?i:ieldset|igcaption|igure|ooter|orm)|[nN](?i:av)|[sS](?i:ection|ummary))[\s/>])",
     re.ASCII,
 )
-_OPENING_TAG = re.compile(r"<(?=[a-z])(?!(?:script|style|img)[\s/>])", re.IGNORECASE | re.ASCII)
+_INLINE_TAG = re.compile(r"<(?:/(?=\w++[^>]))?(?=[a-z])(?!(?:script|style|img)[\s/>])", re.I | re.A)
 
 
 def html_to_text(markup: str) -> str:
     """Every word in the page, hidden ones and pictures' descriptions included."""
-    page = LexborHTMLParser(_OPENING_TAG.sub("</", _BLOCK_TAG.sub("\n</", markup)))
+    page = LexborHTMLParser(_INLINE_TAG.sub("<!></", _BLOCK_TAG.sub("\n</", markup)))
     page.strip_tags(["script", "style"])
     text = page.root.text() if page.root else ""
     descriptions = [picture.attrs.get("alt") or "" for picture in page.tags("img")]

@@ -26,6 +26,13 @@ def test_any_depth():
     assert html_to_text("<div><b>" * 100_000 + "core") == "core"
 
 
+@pytest.mark.parametrize("tag", ["<a href='x'>{}</a >", "<font size=2>{}</font x>", "<b>{}</b>"])
+def test_inline_tags_neither_split_nor_join_words(tag):
+    assert html_to_text(f"con{tag.format('fiden')}tial mail " * 20_000).split() == (
+        ["confidential", "mail"] * 20_000
+    )
+
+
 pages = st.recursive(
     st.sampled_from(["word", "caf&eacute;", " ", "&lt;p&gt;", "<!-- <p> -->", "<br>"]),
     lambda inner: st.builds(
