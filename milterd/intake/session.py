@@ -153,7 +153,7 @@ class Session:
     def _answer(self, context: Context, queue_id: str | None) -> int:
         self._end_headers()
         message = self.transaction.finish(self.client, queue_id)
-        self.door.pipeline.process(message)
+        self.door.pipeline.process(message, len(self.door.in_mid_message))
         if message.arrival.refused:
             log.warning("queue_id=%s id=%s refused: too large", queue_id, message.id)
             limit = f"Message is larger than the limit of {MAX_MESSAGE_BYTES >> 20} MB"

@@ -64,12 +64,12 @@ class Pipeline:
         # Origins that the store will not remember for us.
         self._passed = outbox.remembered() if outbox and not store else set()
 
-    def process(self, message: Message) -> None:
+    def process(self, message: Message, in_flight: int = 1) -> None:
         """For one message while its sender waits. Many threads may call this at once."""
         mail = read_mail(message.raw)
         if len(mail.body) > LONG_TEXT:
             self._score([(message, mail)])
-        self._group.submit((message, mail))
+        self._group.submit((message, mail), in_flight)
         if self._outbox:
             self._copy_in_passing(self._outbox, message)
 

@@ -4,15 +4,14 @@ No thread is set aside for it. Whoever finds the store free commits for all who 
 lone message pays for no hand-over.
 """
 
-import time
 from collections.abc import Callable
-from threading import Lock
+from threading import Condition, Lock
 from typing import Generic, TypeVar
 
 Item = TypeVar("Item")
 
-# Under load, a short wait makes groups larger, and each message cheaper.
-GATHER_SECONDS = 0.001
+# Under load, a wait for items that are on their way makes groups larger, and each item cheaper.
+GATHER_SECONDS = 0.01
 
 
 class _Ticket(Generic[Item]):
@@ -31,14 +30,22 @@ class GroupCommit(Generic[Item]):
         self._commit = commit
         self._waiting: list[_Ticket[Item]] = []
         self._guard = Lock()
+        self._arrival = Condition(self._guard)
         self._has_leader = False
         self._is_busy = False
+        self._expected = 0
 
-    def submit(self, item: Item) -> None:
-        """Returns once the item is committed, or raises what its transaction raised."""
+    def submit(self, item: Item, expected: int = 1) -> None:
+        """Returns once the item is committed, or raises what its transaction raised.
+
+        `expected` counts the items that are waiting or on their way, this one included.
+        """
         ticket = _Ticket(item)
         with self._guard:
             self._waiting.append(ticket)
+            self._expected = expected
+            if self._is_complete():
+                self._arrival.notify()
             must_wait, self._has_leader = self._has_leader, True
         if must_wait:
             ticket.wake.acquire()
@@ -47,10 +54,14 @@ class GroupCommit(Generic[Item]):
         if ticket.error:
             raise ticket.error
 
+    def _is_complete(self) -> bool:
+        return len(self._waiting) >= self._expected
+
     def _lead(self) -> None:
-        if self._is_busy:
-            time.sleep(GATHER_SECONDS)
         with self._guard:
+            # A wait in vain is not repeated, or one slow sender would delay every message.
+            if self._is_busy:
+                self._arrival.wait_for(self._is_complete, GATHER_SECONDS)
             group, self._waiting = self._waiting, []
         self._is_busy = len(group) > 1
         try:

@@ -3,6 +3,7 @@ from threading import Event
 
 import pytest
 
+from milterd.store import group_commit
 from milterd.store.group_commit import GroupCommit
 from tests.support.daemons import wait_until
 
@@ -29,3 +30,18 @@ def test_those_who_wait_share_the_next_transaction_and_its_fate(fails):
     assert groups == [[0], [1, 2, 3, 4, 5], [6]]
     assert first.exception() is None
     assert [isinstance(future.exception(), OSError) for future in rest] == [fails] * 5
+
+
+def test_under_load_a_leader_waits_for_items_on_their_way_but_not_twice_in_vain(monkeypatch):
+    groups = []
+    group = GroupCommit(lambda items: groups.append(sorted(items)))
+    group._is_busy = True
+    monkeypatch.setattr(group_commit, "GATHER_SECONDS", 1000)
+    with ThreadPoolExecutor(3) as pool:
+        for number in range(3):
+            pool.submit(group.submit, number, 3)
+    monkeypatch.setattr(group_commit, "GATHER_SECONDS", 0.01)
+    group.submit(3, expected=2)
+    monkeypatch.setattr(group._arrival, "wait_for", pytest.fail)
+    group.submit(4, expected=2)
+    assert groups == [[0, 1, 2], [3], [4]]
