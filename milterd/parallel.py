@@ -10,7 +10,7 @@ import signal
 import time
 import warnings
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
 from functools import partial
@@ -25,8 +25,10 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 BATCH_BYTES = 4 << 20
-TASKS_PER_WORKER = 4
-BYTES_PER_WORKER = 16 << 20
+# Tasks go out in waves, several at a time, so that no worker waits for the end of one.
+WAVES_UNDER_WAY = 3
+TASKS_PER_WORKER = 2
+BYTES_PER_WORKER = 8 << 20
 
 
 @contextmanager
@@ -71,23 +73,41 @@ def in_parallel(
         size=workers * BYTES_PER_WORKER,
     )
     del first
-    # Left to itself, joblib draws input from another thread and hoards unread results.
+    under_way: deque[Generator[Result, None, None]] = deque()
+    try:
+        for wave in waves:
+            under_way.append(_start(function, wave))
+            if len(under_way) == WAVES_UNDER_WAY:
+                yield from _finish_oldest(under_way)
+        while under_way:
+            yield from _finish_oldest(under_way)
+    except BrokenExecutor:
+        raise MilterdError("a worker was killed, perhaps for lack of memory") from None
+    finally:
+        # joblib would warn of results that an error or a stop has left unread.
+        with warnings.catch_warnings(action="ignore"):
+            for results in under_way:
+                results.close()
+
+
+def _start(function: Callable[[Task], Result], wave: list[Task]) -> Generator[Result, None, None]:
+    """Given all the input at once, joblib would draw it from another thread and hoard results."""
+    import joblib
+
+    # A backend serves one call at a time. Those of one kind share their workers.
+    backend = type(joblib.parallel.get_active_backend()[0])()
     options = {"return_as": "generator", "pre_dispatch": "all", "batch_size": 1}
-    with joblib.Parallel(-1, initializer=_serve, initargs=(os.getpid(),), **options) as pool:
-        wave = next(waves, None)
-        while wave:
-            # joblib would scatter arguments over a cluster, where they die with their worker.
-            results = pool([joblib.delayed(partial(function, task))() for task in wave])
-            try:
-                wave = next(waves, None)
-                for result in results:  # noqa: UP028 - `yield from` would close them too early.
-                    yield result
-            except BrokenExecutor:
-                raise MilterdError("a worker was killed, perhaps for lack of memory") from None
-            finally:
-                # joblib would warn of results that an error or a stop has left unread.
-                with warnings.catch_warnings(action="ignore"):
-                    results.close()
+    pool = joblib.Parallel(-1, backend, initializer=_serve, initargs=(os.getpid(),), **options)
+    # joblib would scatter arguments over a cluster, where they die with their worker.
+    results: Generator[Result, None, None]
+    results = pool([joblib.delayed(partial(function, task))() for task in wave])
+    return results
+
+
+def _finish_oldest(under_way: deque[Generator[Result, None, None]]) -> Iterator[Result]:
+    for result in under_way[0]:  # noqa: UP028 - `yield from` would close them too early.
+        yield result
+    under_way.popleft()
 
 
 def in_batches(
