@@ -6,6 +6,9 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.preprocessing import normalize
+
+from milterd.scoring.rows import Floats
 
 
 @cache
@@ -23,3 +26,10 @@ def vectors_of(terms: Iterable[str]) -> NDArray[np.int8]:
     """A row for each term, zero for those that the lexicon lacks."""
     row_of, vectors = _load()
     return vectors[[row_of.get(term, -1) for term in terms]]
+
+
+def leaning(vectors: NDArray[np.int8], direction: Floats) -> Floats:
+    """How far each vector points that way, in standard deviations of all the lexicon's words."""
+    usual = normalize(_load()[1][:-1]) @ direction
+    standard = (normalize(vectors) @ direction - usual.mean()) / (usual.std() or 1)
+    return np.where(vectors.any(axis=1), standard, 0)

@@ -22,7 +22,7 @@ def fit_frequency(
     table: Table, labels: Flags, pooling: float = 100, concentration: float = 1000
 ) -> Frequency:
     """The prior is worth `pooling` messages. The lower `concentration`, the more words repeat."""
-    return Frequency(concentration * _shares(_votes(table, labels), pooling))
+    return Frequency(concentration * _shares(votes_of(table, labels), pooling))
 
 
 def tune_frequency(trial: Trial) -> dict[str, float]:
@@ -44,7 +44,7 @@ def fit_occurrence(table: Table, labels: Flags, occurrence_pooling: float = 100)
     """Both classes get the chances of a message of one size: length has a member of its own."""
     present = table.presence()
     size = max(1, np.median(np.diff(present.entries.indptr)))
-    expected = size * _shares(_votes(present, labels), occurrence_pooling)
+    expected = size * _shares(votes_of(present, labels), occurrence_pooling)
     return Occurrence(np.clip(-np.expm1(-expected), 1e-9, 0.99))
 
 
@@ -61,7 +61,7 @@ def fit_length(table: Table, labels: Flags, shape: float = 1.0, rate: float = 1.
     )
 
 
-def _votes(table: Table, labels: Flags) -> Floats:
+def votes_of(table: Table, labels: Flags) -> Floats:
     per_term = np.array([~labels, labels]) / np.maximum(table.entries.sum(axis=1), 1)
     return np.asarray(per_term @ table.entries)
 
@@ -73,9 +73,9 @@ def _shares(votes: Floats, pooling: float) -> Floats:
 
 
 def _fit_pooling(trial: Trial) -> tuple[Floats, float]:
-    votes = _votes(trial.training, trial.training_labels)
+    votes = votes_of(trial.training, trial.training_labels)
     seen = votes.sum(axis=0) > 0
-    known, unseen_mail = votes[:, seen], _votes(trial.test, trial.test_labels)[:, seen]
+    known, unseen_mail = votes[:, seen], votes_of(trial.test, trial.test_labels)[:, seen]
     return votes, _best(lambda p: np.sum(unseen_mail * np.log(_shares(known, p))), 1, 1000)
 
 

@@ -44,7 +44,7 @@ BAYES = Recipe("bayes", FEATURES, (FREQUENCY, OCCURRENCE, LENGTH), commonest_ter
 DEFAULT = Recipe(
     "default",
     FEATURES,
-    (replace(FREQUENCY, weight=0.1), OCCURRENCE, LENGTH, LOGISTIC),
+    (replace(FREQUENCY, weight=0.05), OCCURRENCE, LENGTH, LOGISTIC),
     commonest_terms_and_english,
     lexicon.english_words,
 )

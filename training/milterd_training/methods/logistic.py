@@ -16,23 +16,31 @@ from sklearn.preprocessing import normalize
 
 from milterd.scoring.logistic import Bytes, Logistic, tf_idf
 from milterd.scoring.rows import Floats
-from milterd_training.lexicon import vectors_of
+from milterd_training.lexicon import leaning, vectors_of
+from milterd_training.methods.bayesian import votes_of
 from milterd_training.recipe import Trial
 from milterd_training.table import Flags, Table
 
 # Each at an ease of 0 and of 1.
 ERROR = 0.1, 0.005
 """1 − AUC."""
-WEIGHT_VARIANCE = 2.0, 100.0
+WEIGHT_VARIANCE = 2.0, 500.0
 PREFIXED_SCALE = 0.3, 1.0
+
+MEANING_SCALE = 0.7
+ATTENTION = 0.15
+"""How much more a word counts, as a log, for each standard deviation that it leans to the topic."""
 
 
 def fit_logistic(table: Table, labels: Flags, ease: float = 0.0) -> Logistic:
-    idf = 1 + np.log((1 + len(table)) / (1 + table.holders()))
+    holders, vectors = table.holders(), vectors_of(table.terms)
+    idf = 1 + np.log((1 + len(table)) / (1 + holders))
+    # Words that were hardly seen teach little, and would crowd out the rest of their message.
+    idf *= (holders + 1) / (holders + 3)
+    idf *= np.exp(ATTENTION * leaning(vectors, _topic(table, labels, idf, vectors)))
     idf *= (1 + _contrast(table, labels)) ** ease
     prefixed = (~table.words()).astype(np.int8)
     scale = np.where(prefixed, _between(PREFIXED_SCALE, ease), 1)
-    vectors = vectors_of(table.terms)
 
     # The classes are weighted halfway to balance, which leaves half the log prior odds in the fit.
     share = labels.mean()
@@ -52,7 +60,7 @@ def fit_logistic(table: Table, labels: Flags, ease: float = 0.0) -> Logistic:
         prefixed=prefixed,
         weights=weights * scale,
         vectors=vectors,
-        meaning_weights=vectors @ direction,
+        meaning_weights=vectors @ direction * MEANING_SCALE,
     )
 
 
@@ -74,12 +82,21 @@ def _inputs(table: Table, idf: Floats, prefixed: Bytes, scale: Floats, vectors: 
         terms.data[filled : filled + len(values)] = values * scale.take(rows.column)
         filled += len(values)
         words = sparse.csr_array((amounts, rows.column, rows.bounds), (len(rows), len(idf)))
-        meanings.append(normalize(words @ directions).astype(np.float32))
+        meanings.append((MEANING_SCALE * normalize(words @ directions)).astype(np.float32))
     return sparse.hstack([terms, sparse.csr_array(np.vstack(meanings))], "csr")
 
 
 def _between(ends: tuple[float, float], ease: float) -> float:
     return float(ends[0] * (ends[1] / ends[0]) ** ease)
+
+
+def _topic(table: Table, labels: Flags, idf: Floats, vectors: Bytes) -> Floats:
+    """The direction from the meaning of other mail to that of relevant mail.
+
+    A word's own counts would also say whether it is on the topic, but mostly by chance.
+    """
+    other, relevant = normalize(votes_of(table.presence(), labels), "l1")
+    return np.asarray((relevant - other) * idf @ vectors)
 
 
 def _contrast(table: Table, labels: Flags) -> Floats:
