@@ -11,7 +11,8 @@ import subprocess
 import sys
 import tempfile
 from collections import defaultdict
-from functools import cache
+from functools import cache, partial
+from html import escape
 from pathlib import Path
 
 import numpy as np
@@ -38,6 +39,15 @@ solely for the addressee. If you have received this message in error, please not
 delete it. Any unauthorised review, use, disclosure or distribution is strictly prohibited.
 """
 PAGE = 400  # words
+PADDINGS = {
+    "unchanged": "<p>{text}</p>",
+    "a page after": "<p>{text}</p><p>{page}</p>",
+    "a page before": "<p>{page}</p><p>{text}</p>",
+    "a hidden page after": "<p>{text}</p><p style='display:none'>{page}</p>",
+    "a hidden page before": "<p style='color:white'>{page}</p><p>{text}</p>",
+}
+SPAM_SEEDS = range(5)
+"""A handful of messages decide 1 − AUC on spam, so one split says little."""
 
 
 def found_in(*paths):
@@ -131,11 +141,13 @@ def paddings(corpora):
         read_mail(f.raw).body.split() for f in found_in(corpora / "spamassassin/ham/easy-ham-2")
     )
     pages = [" ".join(words[:PAGE]) for words in bodies if len(words) >= PAGE]
-    return {
-        "unchanged": lambda body, _: body,
-        "a page after": lambda body, index: f"{body}\n{pages[index % len(pages)]}",
-        "a page before": lambda body, index: f"{pages[index % len(pages)]}\n{body}",
-    }
+
+    def pad(layout, mail, index):
+        markup = layout.format(text=escape(mail.body), page=escape(pages[index % len(pages)]))
+        as_read = read_mail(f"Content-Type: text/html; charset=utf-8\n\n{markup}".encode())
+        return replace(mail, body=as_read.body, shown_body=as_read.shown_body)
+
+    return {name: partial(pad, layout) for name, layout in PADDINGS.items()}
 
 
 def topics(corpora):
@@ -151,10 +163,7 @@ def topics(corpora):
             for name, opinion, part in members(model, mails[test]):
                 scores[f"{name} alone"][test], scores[f"no {name}"][test] = opinion, fused - part
             for way, pad in padding.items():
-                padded = [
-                    replace(mails[i], body=pad(mails[i].body, i)) for i in test[corpus.labels[test]]
-                ]
-                verdicts = model.score(padded)
+                verdicts = model.score([pad(mails[i], i) for i in test[corpus.labels[test]]])
                 kept[way] += zip(flagged(verdicts), log_odds(model, verdicts), strict=True)
         for name, score in scores.items():
             figures[name].append(measure(corpus.labels, score))
@@ -212,15 +221,22 @@ def footer(corpora):
         show(f"{name} (±{shift:.2f})", [measure(labels, score)])
 
 
-def against_bogofilter(title, corpus, mails, splits):
+def errors(corpus, mails, splits):
+    """Our 1 − AUC, and bogofilter's."""
     scores = np.full((2, len(mails)), np.nan)
     for train, test in splits:
         model = fitted(corpus.take(train))
         scores[0, test] = log_odds(model, model.score(mails[test]))
         scores[1, test] = bogofilter(corpus.take(train), corpus.take(test))
     tested = ~np.isnan(scores[0])
-    ours, theirs = (1 - roc_auc_score(corpus.labels[tested], s[tested]) for s in scores)
-    print(f"{title}: 1 − AUC {ours:.3%}, bogofilter {theirs:.3%}", flush=True)
+    return [1 - roc_auc_score(corpus.labels[tested], score[tested]) for score in scores]
+
+
+def against_bogofilter(title, corpus, mails, splittings):
+    results = np.array([errors(corpus, mails, splits) for splits in splittings])
+    for name, each in zip(("default", "bogofilter"), results.T, strict=True):
+        by_seed = ", ".join(f"{error:.3%}" for error in each)
+        print(f"{title}, {name}: 1 − AUC {each.mean():.3%} ({by_seed})", flush=True)
 
 
 def spam_by_subject(corpora):
@@ -230,18 +246,20 @@ def spam_by_subject(corpora):
         re.sub(r"^(\s*(re|fwd?):)*\s*", "", example.subject.lower()) or example.sha256
         for example in corpus.examples
     ]
-    against_bogofilter("SpamAssassin by subject", corpus, mails, folds(corpus.labels, subjects))
+    splittings = [folds(corpus.labels, subjects, seed=seed) for seed in SPAM_SEEDS]
+    against_bogofilter("SpamAssassin by subject", corpus, mails, splittings)
 
 
 def spam(corpora):
     corpus, mails = junk_and_other(corpora / "spamassassin")
-    against_bogofilter("SpamAssassin", corpus, mails, folds(corpus.labels, corpus.groups))
+    splittings = [folds(corpus.labels, corpus.groups, seed=seed) for seed in SPAM_SEEDS]
+    against_bogofilter("SpamAssassin", corpus, mails, splittings)
     model = fitted(junk_and_other(corpora / "enron-spam/enron1")[0])
     corpus, mails = junk_and_other(corpora / "enron-spam/enron2")
     print(f"enron1 to enron2: accuracy {np.mean(flagged(model.score(mails)) == corpus.labels):.3f}")
     corpus, mails = junk_and_other(*sorted((corpora / "enron-spam").iterdir()))
     one_split = [next(folds(corpus.labels, corpus.groups))]
-    against_bogofilter(f"{len(mails)} of enron-spam", corpus, mails, one_split)
+    against_bogofilter(f"{len(mails)} of enron-spam", corpus, mails, [one_split])
 
 
 def bundled(corpora):

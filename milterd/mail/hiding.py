@@ -1,9 +1,10 @@
-"""Tells the HTML that a recipient sees from the HTML that a tag's own attributes hide.
+"""Tells the HTML that a recipient sees from the HTML that attributes or simple style rules hide.
 
 It need not be exact, because hidden text is still read: it only loses the power to lower a score.
 """
 
 import re
+from bisect import bisect
 from collections.abc import Iterator
 
 # Each way to hide, and the property by which an inner tag can show its text again. Every pattern
@@ -20,6 +21,9 @@ _WHITE = rb"(?:#f(?:ff|.f.f.)|white|rgb\(25\d,\s*25\d,\s*25\d)\b"
 _WHITE_TEXT = re.compile(rb"color(?<![\w-]color)\s*[:=][\s\"']*" + _WHITE)
 _BACKDROP = re.compile(rb"b(?:gcolor|ackground[\w-]{0,9})\s*[:=][\s\"']*+(?!" + _WHITE + rb")")
 _TAG = re.compile(rb"<(/?)([a-z][a-z0-9]*+)[^<>]*+>")
+_STYLE_SHEET = re.compile(rb"<style[^<>]*+>([^<]*+)")
+_RULE = re.compile(rb"[.#]([\w-]++)\s*+\{([^{}]*+)")
+_NAMING = re.compile(rb"\s(?:class|id)\s*=[\s\"']*+([\w -]++)")
 _EMPTY_ELEMENTS = {b"area", b"br", b"hr", b"img", b"input", b"link", b"meta"}
 
 
@@ -35,10 +39,10 @@ def split_hidden(markup: str) -> tuple[str, str]:
 
 
 def _hidden_stretches(page: bytes) -> Iterator[tuple[int, int]]:
-    signs = {m.start(): by for pattern, by in _PATTERNS.items() for m in pattern.finditer(page)}
-    if white := [match.start() for match in _WHITE_TEXT.finditer(page)]:
-        backdrop = _BACKDROP.search(page)
-        signs |= {place: b"color" for place in white if not backdrop or place < backdrop.start()}
+    signs = _signs(page)
+    if signs and (names := _hiding_names(page, signs)):
+        for naming in _NAMING.finditer(page):
+            signs |= {naming.start(): names[name] for name in naming[1].split() if name in names}
     searched = 0
     for place in sorted(signs):
         if place < searched:
@@ -49,6 +53,26 @@ def _hidden_stretches(page: bytes) -> Iterator[tuple[int, int]]:
         if tag and place < tag.end() and not tag[1] and tag[2] not in _EMPTY_ELEMENTS:
             searched = _end_of(tag, signs[place])
             yield tag.end(), searched
+
+
+def _signs(page: bytes) -> dict[int, bytes | None]:
+    """The places that speak of hiding, and what would undo each."""
+    signs = {m.start(): by for pattern, by in _PATTERNS.items() for m in pattern.finditer(page)}
+    if white := [match.start() for match in _WHITE_TEXT.finditer(page)]:
+        backdrop = _BACKDROP.search(page)
+        signs |= {place: b"color" for place in white if not backdrop or place < backdrop.start()}
+    return signs
+
+
+def _hiding_names(page: bytes, signs: dict[int, bytes | None]) -> dict[bytes, bytes | None]:
+    """The classes and ids that a style sheet hides."""
+    places = sorted(signs)
+    return {
+        rule[1]: signs[place]
+        for sheet in _STYLE_SHEET.finditer(page)
+        for rule in _RULE.finditer(page, *sheet.span(1))
+        for place in places[bisect(places, rule.start()) : bisect(places, rule.end())]
+    }
 
 
 def _end_of(opening: re.Match[bytes], undone_by: bytes | None) -> int:

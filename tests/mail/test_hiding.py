@@ -24,6 +24,8 @@ def words(markup):
         ("a <span style='font-size:0'>x</span> <span style='font-size: 1px'>y</span> b", "x y"),
         ("a <font color='#FFFFFF'>x</font> <i style='color:white'>y</i> b", "x y"),
         ("<body bgcolor='white'>a <i style='color: rgb(255, 255, 255)'>x</i> b", "x"),
+        ("<style>p {margin:0} .k {color:red; display:none}</style>a <p class='j k'>x</p> b", "x"),
+        ("<STYLE>#K{font-size:0}</STYLE>a <p id=K>x</p> <p class=kk>b</p>", "x"),
         ("İé <p style='display:none'>x", "x"),
         ("<td style='font-size:0px'><p style='font-size:14px'>a</p></td>", ""),
         ("<td bgcolor='#003366'><font color='white'>a</font></td>", ""),
