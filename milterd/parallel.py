@@ -18,17 +18,17 @@ from itertools import chain, islice
 from threading import Thread
 from typing import TypeVar
 
+from milterd import heap
 from milterd.errors import MilterdError, MissingExtraError, UsageError
 
 Item = TypeVar("Item")
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-BATCH_BYTES = 4 << 20
+# The model travels with each task, so tasks are several times its size.
+BATCH_BYTES = 8 << 20
 # Tasks go out in waves, several at a time, so that no worker waits for the end of one.
 WAVES_UNDER_WAY = 3
-TASKS_PER_WORKER = 2
-BYTES_PER_WORKER = 8 << 20
 
 
 @contextmanager
@@ -65,12 +65,13 @@ def in_parallel(
         return
     import joblib
 
+    heap.reuse_large_blocks()
     workers = joblib.effective_n_jobs(-1)
     waves = batched(
         chain(iter(first), remaining),
         size_of,
-        most=workers * TASKS_PER_WORKER,
-        size=workers * BYTES_PER_WORKER,
+        most=workers,
+        size=workers * BATCH_BYTES,
     )
     del first
     under_way: deque[Generator[Result, None, None]] = deque()
@@ -144,6 +145,7 @@ def _serve(parent: int) -> None:
     Thread(target=follow, daemon=True).start()
     # Tasks make many small objects and few cycles.
     gc.set_threshold(50_000)
+    heap.reuse_large_blocks()
 
 
 def batched(

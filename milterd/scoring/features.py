@@ -17,7 +17,7 @@ from msgspec import Struct
 from milterd.mail.headers import decode_value
 from milterd.mail.message import Mail
 from milterd.scoring.rows import Integers, Rows
-from milterd.scoring.words import PIECE, pieces, words
+from milterd.scoring.words import PIECE, pieces, utf8_words
 
 Field = Literal[
     "subject",
@@ -34,11 +34,12 @@ Field = Literal[
     "x-priority",
     "layout",  # No header, but the marks at the start of the body.
 ]
-ColumnOf = Callable[[str], int | None]
+ColumnOf = Callable[[bytes], int | None]
+"""Takes a term in UTF-8."""
 
 LAYOUT_CHARACTERS = 1000
 
-_A_TO_Z = re.compile("[a-z]+")
+_A_TO_Z = re.compile(b"[a-z]+")
 _ONLY_MARKS = bytes(
     ord("0" if character in digits else character if character in punctuation else " ")
     for character in map(chr, range(256))
@@ -71,15 +72,15 @@ class Features(Struct, frozen=True, forbid_unknown_fields=True):
         row = np.arange(len(sizes)).repeat(sizes)
         return Rows(row, _integers(columns), _integers(counts), _integers(lengths)), known
 
-    def _words(self, mail: Mail) -> Iterable[str]:
-        split = words if self.alphabet == "unicode" else _a_to_z_words
+    def _words(self, mail: Mail) -> Iterable[bytes]:
+        split = utf8_words if self.alphabet == "unicode" else _a_to_z_words
         return chain.from_iterable(map(split, chain(pieces(mail.subject), pieces(mail.body))))
 
-    def _field_terms(self, mail: Mail) -> list[str]:
-        terms: list[str] = []
+    def _field_terms(self, mail: Mail) -> list[bytes]:
+        terms: list[bytes] = []
         for field in self.fields:
             if field == "layout":
-                terms += map("layout:".__add__, _marks(mail.body[:LAYOUT_CHARACTERS]))
+                terms += map(b"layout:".__add__, _marks(mail.body[:LAYOUT_CHARACTERS]))
             elif field == "subject":
                 terms += _prefixed(field, mail.subject)
             elif value := mail.headers.raw(field):
@@ -87,7 +88,7 @@ class Features(Struct, frozen=True, forbid_unknown_fields=True):
         return terms
 
 
-def _header_terms(field: str, value: bytes) -> list[str]:
+def _header_terms(field: str, value: bytes) -> list[bytes]:
     return _prefixed(field, decode_value(value))
 
 
@@ -95,17 +96,17 @@ def _header_terms(field: str, value: bytes) -> list[str]:
 _remembered_terms = lru_cache(1024)(_header_terms)
 
 
-def _prefixed(field: str, text: str) -> list[str]:
-    return list(map(f"{field}:".__add__, words(text[:PIECE]) + _marks(text[:PIECE])))
+def _prefixed(field: str, text: str) -> list[bytes]:
+    return list(map(f"{field}:".encode().__add__, utf8_words(text[:PIECE]) + _marks(text[:PIECE])))
 
 
-def _marks(text: str) -> list[str]:
+def _marks(text: str) -> list[bytes]:
     """What lies between the words, with every digit as 0. It tells one writer from another."""
-    return text.encode(errors="replace").translate(_ONLY_MARKS).decode().split()
+    return text.encode(errors="replace").translate(_ONLY_MARKS).split()
 
 
-def _a_to_z_words(text: str) -> list[str]:
-    return _A_TO_Z.findall(text.lower())
+def _a_to_z_words(text: str) -> list[bytes]:
+    return _A_TO_Z.findall(text.lower().encode(errors="replace"))
 
 
 def _integers(values: list[int] | list[int | None]) -> Integers:

@@ -42,10 +42,10 @@ class Model:
         self.file = model_file.decode(data)
         self.name = self.file.name
         self.prior = self.file.prior if prior is None else prior
-        self._column_of = {term: column for column, term in enumerate(self.file.terms)}.get
+        self.column_of = {t.encode(): column for column, t in enumerate(self.file.terms)}.get
         self._is_telling = np.ones(len(self.file.terms))
-        dull = (prefix + word for word in FUNCTION_WORDS for prefix in ("", "subject:"))
-        self._is_telling[[c for c in map(self._column_of, dull) if c is not None]] = 0
+        dull = (prefix + word.encode() for word in FUNCTION_WORDS for prefix in (b"", b"subject:"))
+        self._is_telling[[c for c in map(self.column_of, dull) if c is not None]] = 0
         self._member_names = [member.name for member in self.file.members]
 
     @staticmethod
@@ -72,7 +72,7 @@ class Model:
 
     def _score(self, mails: Sequence[Mail]) -> list[Verdict]:
         # A call into numpy costs more than its work on one message, so calls are kept few.
-        rows, known = self.file.features.rows(mails, self._column_of)
+        rows, known = self.file.features.rows(mails, self.column_of)
         evidence = [member.weigh(rows) for member in self.file.members]
         terms = np.array([each.terms for each in evidence])
         lengths = rows.length.tolist()

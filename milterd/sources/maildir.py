@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Callable, Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from milterd.sources.custodians import maildir_owner
 from milterd.sources.found import Found
 from milterd.sources.origin import Content, Origin, digest, printable
-from milterd.sources.streams import chunks_of
+from milterd.sources.streams import CHUNK_BYTES
 
 # Mail moves from new/ to cur/. Looking in that order, a move cannot hide it from both looks.
 DELIVERED = ("new", "cur")
@@ -77,8 +77,8 @@ def identity(root: str, path: str) -> str:
 
 def read_message(root: str, path: str, custodian: str | None) -> Found:
     """The file's exact bytes as one message. Raises OSError."""
-    with open(path, "rb") as file:
-        content = Content(chunks_of(file))
+    with open(path, "rb", buffering=0) as file:
+        content = Content(iter(partial(file.read, CHUNK_BYTES), b""))
     origin = Origin(path, root, custodian or _owner(root))
     return origin.found(content, _identity(root, path, content.size))
 

@@ -12,7 +12,7 @@ from milterd_training.methods.default import FEATURES
 def terms(features, raw):
     seen = []
     features.rows([read_mail(raw)], seen.append)
-    return seen
+    return [term.decode() for term in seen]
 
 
 @pytest.mark.parametrize(

@@ -81,7 +81,7 @@ def read_corpus(
     Messages are put in order of hash, so that no result depends on the names or order of files.
     """
     views = list(dict.fromkeys(views))
-    tasks = batched(labelled, lambda pair: pair[0].size, most=2000, size=8 << 20)
+    tasks = batched(labelled, lambda pair: pair[0].size, most=2000)
     batches = []
     for batch in in_parallel(partial(_read_batch, views), tasks):
         for table in batch.tables:
@@ -142,6 +142,6 @@ def _read_batch(views: list[View], labelled: list[tuple[Found, bool]]) -> _Batch
 def _tabulate(view: View, mails: list[Mail]) -> Table:
     if not isinstance(view, Features):
         return Table.from_mappings([view(mail) for mail in mails])
-    columns = defaultdict[str, int](count().__next__)
+    columns = defaultdict[bytes, int](count().__next__)
     rows, _ = view.rows(mails, columns.__getitem__)
-    return Table.from_rows(rows, list(columns))
+    return Table.from_rows(rows, [term.decode() for term in columns])
