@@ -90,6 +90,8 @@ class Pipeline:
             for assessment, message in zip(assessments, fresh, strict=True):
                 self._apply(assessment, message, assessor.model)
             self._keep(fresh)
+            if self._store and fresh:
+                self._store.drain_log()
             yield batch
 
     def known(self, origins: list[str]) -> set[str]:

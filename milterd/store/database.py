@@ -3,7 +3,7 @@
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from milterd.errors import MilterdError, UsageError
@@ -88,6 +88,12 @@ def connect(folder: Path, *, writable: bool) -> sqlite3.Connection:
     else:
         connection.execute("PRAGMA query_only = ON")
     return connection
+
+
+def drain_log(folder: Path) -> None:
+    """A failure loses nothing, since the log keeps what was committed."""
+    with suppress(sqlite3.Error, UsageError), closing(connect(folder, writable=True)) as connection:
+        connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
 
 
 def is_blank(connection: sqlite3.Connection) -> bool:

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
+from threading import Thread
 from typing import Any, Generic, Self, TypeVar
 
 from msgspec import DecodeError, Struct, json
@@ -51,6 +52,7 @@ class Store:
         with explained(folder):
             self.connection = database.connect(folder, writable=writable)
         self._lock = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+        self._draining: Thread | None = None
 
     @classmethod
     def create(cls, folder: Path) -> Self:
@@ -70,6 +72,7 @@ class Store:
         return store
 
     def close(self) -> None:
+        self._await_drain()
         self.connection.close()
         os.close(self._lock)
 
@@ -101,6 +104,12 @@ class Store:
             writer = Writer(self.connection)
             yield writer
             writer.flush()
+
+    def drain_log(self) -> None:
+        """Starts to copy the log into the file, which a later commit would stop to do."""
+        self._await_drain()
+        self._draining = Thread(target=database.drain_log, args=(self.folder,))
+        self._draining.start()
 
     def append(self, body: Body, about: int | None = None) -> int:
         with self.writing() as writer:
@@ -160,8 +169,14 @@ class Store:
         )
         return {id for (id,) in self._rows(query, json.encode(list(ids)).decode())}
 
+    def _await_drain(self) -> None:
+        if self._draining:
+            self._draining.join()
+            self._draining = None
+
     @contextmanager
     def _turn(self) -> Iterator[None]:
+        self._await_drain()  # Only a drained log is used again from its start.
         # SQLite's own lock is awaited by sleeping and polling, which starves busy writers.
         fcntl.flock(self._lock, fcntl.LOCK_EX)
         try:

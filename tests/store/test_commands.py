@@ -1,4 +1,5 @@
 import os
+import shutil
 import stat
 
 import pytest
@@ -107,3 +108,14 @@ def test_reasons_and_folders_need_not_be_utf8(store):
     moved = store.rename(store.with_name(name))
     milterd("purge", "--store", moved, "--address", "@example.test", "--reason", name, "--yes")
     assert ids(moved.rename(store)) == []
+
+
+def test_a_drained_log_is_in_the_file_while_the_store_is_still_open(store, tmp_path):
+    (tmp_path / "copy").mkdir()
+    with Store(store, writable=True) as opened:
+        labelled = opened.append(Label("relevant", reviewer="wombat"), about=5)
+        opened.drain_log()
+        with opened.writing():
+            shutil.copy(store / "evidence.db", tmp_path / "copy")
+    with Store(tmp_path / "copy") as without_log:
+        assert without_log.last_id() == labelled
