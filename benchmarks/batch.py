@@ -3,6 +3,7 @@
 import random
 import shutil
 import time
+from functools import partial
 from statistics import median
 
 from benchmarks.measure import memory_mb, report, run
@@ -15,7 +16,9 @@ from tests.support.mail import compose, make_maildir, write_letters
 MILTERD, TRAINER = BIN / "milterd", BIN / "milterd-train"
 FILES = {"small": 30_000, "large": 3_000}
 TRAINING_FILES = 60_000
-ROUNDS = 3
+ROUNDS = 7
+# A look at a family's memory stalls it, and that of a batch job is level.
+timed = partial(run, sampling_seconds=2)
 
 
 def bogofilter(wordlist, flag, folder):
@@ -37,9 +40,11 @@ def against_bogofilter(workload):
         rounds = [_round(workload, wordlist, maildir, FILES[size]) for _ in range(ROUNDS)]
         for name in rounds[0]:
             seconds = median(each[name][0] for each in rounds)
-            ratio = median(each["bogofilter"][0] / each[name][0] for each in rounds)
+            ratios = [each["bogofilter"][0] / each[name][0] for each in rounds]
             peak = max(each[name][1] for each in rounds)
-            figures = {"msgs/s": FILES[size] / seconds, "MB": peak, "times bogofilter": ratio}
+            share = median(each["score --json"][0] / each[name][0] for each in rounds)
+            figures = {"msgs/s": FILES[size] / seconds, "MB": peak, "of score": share}
+            figures |= {"times bogofilter": median(ratios), "from": min(ratios), "to": max(ratios)}
             report(f"{FILES[size]:,} {size}, {name}", **figures)
         shutil.rmtree(maildir)
 
@@ -48,9 +53,9 @@ def _round(workload, wordlist, maildir, count):
     folder, model = workload.scratch(), ("--model", workload.model)
     runs = {
         "bogofilter": bogofilter(wordlist, "-TT", maildir / "cur"),
-        "score --json": run(MILTERD, "score", maildir, "--json", *model),
-        "score": run(MILTERD, "score", maildir, *model),
-        "replay": run(MILTERD, "replay", maildir, "--store", folder / "replayed", *model),
+        "score --json": timed(MILTERD, "score", maildir, "--json", *model),
+        "score": timed(MILTERD, "score", maildir, *model),
+        "replay": timed(MILTERD, "replay", maildir, "--store", folder / "replayed", *model),
     }
     started = time.perf_counter()
     with Daemon(folder, "watch", maildir, "--store", folder / "watched", *model) as watcher:

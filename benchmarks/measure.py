@@ -41,12 +41,12 @@ def memory_mb(*pids):
     return sum(map(int, re.findall(r"^Pss:\s+(\d+)", text, re.MULTILINE))) / 1024
 
 
-def run(*command, input=None, statuses=(0,)):
+def run(*command, input=None, statuses=(0,), sampling_seconds=0.25):
     """The peak is the larger of the family's sampled memory and its largest member's exact peak."""
     peaks, has_ended = [0], Event()
 
     def sample():
-        while not has_ended.wait(0.25):
+        while not has_ended.wait(sampling_seconds):
             peaks.append(memory_mb(process.pid))
 
     started = time.perf_counter()

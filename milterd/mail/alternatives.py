@@ -1,6 +1,7 @@
 """Merges the alternatives of a message, so that no word is lost and none counts twice."""
 
 import re
+from itertools import chain
 
 # Chinese and Japanese have no spaces, and each alternative wraps them at other places.
 _PIECE = re.compile(r"[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+")
@@ -15,7 +16,7 @@ class Alternatives:
     def add(self, text: str) -> str:
         """What this one says beyond the earlier ones. A line that is mostly new stays whole."""
         lines, is_first = text.split("\n"), not self._words
-        fresh = {word for line in set(lines) for word in line.split()} - self._words
+        fresh = set(chain.from_iterable(map(str.split, set(lines)))) - self._words
         self._words |= fresh
         # Most alternatives match word for word, so the slower look at case and punctuation waits.
         if is_first:
