@@ -110,11 +110,11 @@ def members(model, mails):
         yield member.name, opinion, weight * (opinion - opinion.mean())
 
 
-def tfidf_logistic(mails, labels, unseen):
+def tfidf_logistic(mails, labels):
     vectors = TfidfVectorizer(sublinear_tf=True, token_pattern=r"[^\W\d_]{2,}")
     model = LogisticRegression(C=10, solver="liblinear", dual=True, random_state=0)
     model.fit(vectors.fit_transform(mail.text for mail in mails), labels)
-    return model.decision_function(vectors.transform(mail.text for mail in unseen))
+    return lambda unseen: model.decision_function(vectors.transform(mail.text for mail in unseen))
 
 
 def bogofilter(training, test):
@@ -154,26 +154,33 @@ def topics(corpora):
     mails, threads, labelled = enron_topics(corpora)
     figures, kept, padding = defaultdict(list), defaultdict(list), paddings(corpora)
     for topic, corpus in labelled.items():
-        scores = defaultdict(lambda: np.zeros(len(mails)))
+        scores, buried = (defaultdict(lambda: np.zeros(len(mails))) for _ in range(2))
         for train, test in folds(corpus.labels, threads):
             model, bayes = fitted(corpus.take(train)), fitted(corpus.take(train), BAYES)
             scores["default"][test] = fused = log_odds(model, model.score(mails[test]))
             scores["bayes"][test] = log_odds(bayes, bayes.score(mails[test]))
-            scores["tfidf"][test] = tfidf_logistic(mails[train], corpus.labels[train], mails[test])
+            peer = tfidf_logistic(mails[train], corpus.labels[train])
+            scores["tfidf"][test] = peer(mails[test])
             for name, opinion, part in members(model, mails[test]):
                 scores[f"{name} alone"][test], scores[f"no {name}"][test] = opinion, fused - part
+            relevant = test[corpus.labels[test]]
             for way, pad in padding.items():
-                verdicts = model.score([pad(mails[i], i) for i in test[corpus.labels[test]]])
-                kept[way] += zip(flagged(verdicts), log_odds(model, verdicts), strict=True)
+                padded = [pad(mails[i], i) for i in relevant]
+                buried["default", way][relevant] = log_odds(model, model.score(padded))
+                buried["tfidf", way][relevant] = peer(padded)
+        for (name, way), score in buried.items():
+            padded, plain = score[corpus.labels], buried[name, "unchanged"][corpus.labels]
+            is_found = padded >= np.quantile(plain, 0.2)
+            kept[way, name] += zip(is_found, (padded - plain) / np.log(10), strict=True)
         for name, score in scores.items():
             figures[name].append(measure(corpus.labels, score))
         for name in ("default", "tfidf"):
             show(f"{topic}: {name}", figures[name][-1:])
     for name, results in figures.items():
         show(f"mean: {name}", results)
-    for way, results in kept.items():
-        share, shift = np.mean(results, axis=0) - [0, np.mean(kept["unchanged"], axis=0)[1]]
-        print(f"relevant mail, {way}: {share:.1%} flagged, log10 factor {shift / np.log(10):+.2f}")
+    for (way, name), results in kept.items():
+        share, shift = np.mean(results, axis=0)
+        print(f"relevant mail, {way}, {name}: {share:.1%} found, log10 odds {shift:+.2f}")
 
 
 def few(corpora):
@@ -192,7 +199,7 @@ def few(corpora):
                 train = np.concatenate([drawn[labels[drawn] == side][:n] for side, n in counts])
                 model = fitted(corpus.take(np.sort(train)))
                 scores["default"][test] = log_odds(model, model.score(mails[test]))
-                scores["tfidf"][test] = tfidf_logistic(mails[train], labels[train], mails[test])
+                scores["tfidf"][test] = tfidf_logistic(mails[train], labels[train])(mails[test])
             for name, score in scores.items():
                 figures[name].append(measure(labels, score))
         for name, results in figures.items():
