@@ -60,6 +60,8 @@ def command(
         selection = Selection(index, filters, with_scores, keep_tags, prefix, first_number)
         counts = export(selection, format, output)
         print(f"Exported {counts['exported']:,} message(s) to {output}.")
+        if not any(counts.values()):
+            print("Nothing in the store matches: check the filters, and that mail is labelled.")
         for name, remark in REMARKS.items():
             if counts[name] and not (format == "csv" and name.endswith("tagged")):
                 print(f"{counts[name]:,} {remark}.")

@@ -20,6 +20,7 @@ from milterd.review import index_file
 from milterd.review.entry import Entry, read_entries
 from milterd.review.privilege import counsel_of
 from milterd.review.records import Clearance, Conclusion, Counsel, Validation
+from milterd.scoring.verdict import URGENCY
 from milterd.store import Capture, Store, StoreError
 from milterd.store.records import Body, Label, Score
 from milterd.store.store import B, Record
@@ -172,12 +173,14 @@ class Index:
         return item
 
     def _score(self, copy: int | None, score: Score) -> None:
+        """Copies can score differently, and the most urgent stands until the model changes."""
         rank = -1 if score.probability is None else score.probability
+        scorer = bytes.fromhex(score.model_sha256), score.prior
         self._connection.execute(
-            "UPDATE items SET (verdict, rank, partly_read, model) = (?1, ?2, ?3, ?4)"
-            " WHERE id = (SELECT item FROM copies WHERE id = ?5)"
-            " AND (verdict, rank, partly_read, model) IS NOT (?1, ?2, ?3, ?4)",
-            (score.verdict, rank, bool(score.unread), bytes.fromhex(score.model_sha256), copy),
+            "UPDATE items SET (urgency, rank, model, prior, verdict, partly_read) = (?,?,?,?,?,?)"
+            " WHERE id = (SELECT item FROM copies WHERE id = ?)"
+            " AND ((model, prior) IS NOT (?3, ?4) OR (urgency, rank) < (?1, ?2))",
+            (URGENCY[score.verdict], rank, *scorer, score.verdict, bool(score.unread), copy),
         )
 
     def _take_decisions(self) -> set[int]:

@@ -18,7 +18,7 @@ from milterd.review.folders import make_folder
 from milterd.store import Store
 from milterd.store.records import Purge
 
-FORMAT = 1
+FORMAT = 2
 
 _TO_READ = "label IS NULL AND NOT aside AND place IS NULL"
 QUEUES = {
@@ -41,6 +41,8 @@ CREATE TABLE items (
     rank REAL NOT NULL DEFAULT -1,      -- The probability, if there is one.
     partly_read INTEGER NOT NULL DEFAULT 0,
     model BLOB,
+    prior REAL,
+    urgency INTEGER,
     label TEXT,
     labelled INTEGER,                   -- The record of the standing label.
     cleared INTEGER NOT NULL DEFAULT 0, -- The record of the standing clearance.

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from hashlib import sha256
 from itertools import pairwise
-from math import fsum, inf, log, log10
+from math import fsum, log, log10
 from operator import add, mul
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ from milterd.scoring import model_file
 from milterd.scoring.features import is_word
 from milterd.scoring.function_words import FUNCTION_WORDS
 from milterd.scoring.rows import Floats, Integers
-from milterd.scoring.verdict import Verdict
+from milterd.scoring.verdict import URGENCY, Verdict
 
 BUNDLED = ("sensitive", "sensitive-bayes", "spam")
 BUNDLED_FOLDER = Path(__file__).with_name("bundled")
@@ -67,7 +67,7 @@ class Model:
         for index, mail in enumerate(mails):
             if mail.shown_body is not None:
                 (shown,) = self._score([replace(mail, body=mail.shown_body)])
-                verdicts[index] = max(verdicts[index], shown, key=_rank)
+                verdicts[index] = max(verdicts[index], shown, key=_urgency)
         return verdicts
 
     def _score(self, mails: Sequence[Mail]) -> list[Verdict]:
@@ -132,8 +132,8 @@ class Model:
         }
 
 
-def _rank(verdict: Verdict) -> float:
-    return -inf if verdict.log10_bayes_factor is None else verdict.log10_bayes_factor
+def _urgency(verdict: Verdict) -> tuple[int, float]:
+    return URGENCY[verdict.verdict], verdict.log10_bayes_factor or 0
 
 
 @lru_cache(2)

@@ -5,6 +5,8 @@ from typing import Literal, Self
 from msgspec import Struct
 
 Outcome = Literal["relevant", "not-relevant", "unscored"]
+URGENCY = {"not-relevant": 0, "unscored": 1, "relevant": 2}
+"""Where two verdicts on one message differ, the more urgent holds. Unscored mail gets read."""
 
 
 class Verdict(Struct, kw_only=True):

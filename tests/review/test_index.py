@@ -34,6 +34,22 @@ def test_the_queue_is_ranked_and_follows_new_mail_scores_and_labels(case):
         assert queries.item_of(index, dull)["rank"] == case.store.capture(dull).score.probability
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_duplicates_rank_as_their_most_urgent_copy_until_the_model_changes(case, order):
+    page = "<p>{}</p><p style='display:{}'>{}</p>"
+    for display in ["none", "block"][::order]:
+        message = compose(Date=DATE)
+        message.set_content(page.format(SENSITIVE[:120], display, HARMLESS * 30), "html")
+        case.add(message.as_bytes())
+    for prior in (0.05, 0.01):
+        list(rescore(case.store, load_model("sensitive", prior)))
+        low, high = sorted(capture.score.probability for capture in case.store.captures())
+        with case.index() as index:
+            assert (
+                [item["rank"] for item in index.rows("SELECT rank FROM items")] == [high] != [low]
+            )
+
+
 def test_duplicates_fold_and_share_a_label(case):
     first = case.add(letter(Date=DATE, Message_ID="<1@x>"), custodian="north")
     second = case.add(letter(Date=DATE, Message_ID="<2@x>"), custodian="south")
