@@ -6,6 +6,7 @@ comment before each starts a new run of text, or the parser would copy one long 
 """
 
 import re
+from html import unescape
 
 from selectolax.lexbor import LexborHTMLParser
 
@@ -18,13 +19,19 @@ _BLOCK_TAG = re.compile(
     r"|[fF](?i:ieldset|igcaption|igure|ooter|orm)|[nN](?i:av)|[sS](?i:ection|ummary))[\s/>])",
     re.ASCII,
 )
-_INLINE_TAG = re.compile(r"<(?:/(?=\w++[^>]))?(?=[a-z])(?!(?:script|style|img)[\s/>])", re.I | re.A)
+_INLINE_TAG = re.compile(r"<(?:/(?=\w++[^>]))?(?=[a-z])(?!(?:script|style)>)", re.I | re.A)
+# These two must open, or their code would be text. Their attributes would take quadratic time.
+_CODE_TAG = re.compile(r"<(script|style)[\s/]", re.I | re.A)
+_DESCRIPTION = re.compile(
+    r"""<img\b[^<>]*?\salt\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|([^\s>]*+))""", re.I | re.A
+)
 
 
 def html_to_text(markup: str) -> str:
     """Every word in the page, hidden ones and pictures' descriptions included."""
-    page = LexborHTMLParser(_INLINE_TAG.sub("<!></", _BLOCK_TAG.sub("\n</", markup)))
+    flat = _INLINE_TAG.sub("<!></", _BLOCK_TAG.sub("\n</", _CODE_TAG.sub(r"<\1>", markup)))
+    page = LexborHTMLParser(flat)
     page.strip_tags(["script", "style"])
     text = page.root.text() if page.root else ""
-    descriptions = [picture.attrs.get("alt") or "" for picture in page.tags("img")]
+    descriptions = [unescape("".join(value)) for value in _DESCRIPTION.findall(markup)]
     return "\n".join(filter(None, map(str.strip, text.split("\n") + descriptions)))

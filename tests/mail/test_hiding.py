@@ -26,6 +26,15 @@ def words(markup):
         ("<body bgcolor='white'>a <i style='color: rgb(255, 255, 255)'>x</i> b", "x"),
         ("<style>p {margin:0} .k {color:red; display:none}</style>a <p class='j k'>x</p> b", "x"),
         ("<STYLE>#K{font-size:0}</STYLE>a <p id=K>x</p> <p class=kk>b</p>", "x"),
+        (
+            "<style><!-- .j,p.k , #m {display:none} --></style>a <p class=j>x</p> <p id=m>y</p>",
+            "x y",
+        ),
+        ("<p style='font-size:0;display:none'><b style='font-size:9px'>x</b></p> b", "x"),
+        ("<p style='background:transparent'>a</p> <font color=white>x</font>", "x"),
+        ("a <img style='display:none' alt='x'> b", "x"),
+        ("<style>@media (max-width:9px) {.j{a:b} .k{display:none}}</style><p class=k>a</p>", ""),
+        ("<p title='a hidden b' style='overflow:  hidden '>a</p>", ""),
         ("İé <p style='display:none'>x", "x"),
         ("<td style='font-size:0px'><p style='font-size:14px'>a</p></td>", ""),
         ("<td bgcolor='#003366'><font color='white'>a</font></td>", ""),
@@ -66,3 +75,9 @@ def test_hidden_text_is_read_but_cannot_lower_a_score(padding):
 def test_hidden_text_can_raise_a_score():
     verdicts = MODEL.score([page(HARMLESS, ""), page(HARMLESS, SENSITIVE * 2)])
     assert [each.verdict for each in verdicts] == ["not-relevant", "relevant"]
+
+
+def test_hidden_text_cannot_make_unscored_mail_look_harmless():
+    foreign = "Bitte überweisen Sie den vereinbarten Betrag, niemand darf davon wissen. " * 9
+    verdicts = MODEL.score([page(foreign, ""), page(foreign, HARMLESS * 99)])
+    assert [each.verdict for each in verdicts] == ["unscored", "unscored"]

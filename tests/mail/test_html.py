@@ -22,6 +22,12 @@ def test_text(markup, text):
     assert html_to_text(markup).split() == text.split()
 
 
+@pytest.mark.parametrize("tag", ["img", "style", "p"])
+def test_any_number_of_attributes(tag):
+    attributes = " ".join(f"a{number}" for number in range(300_000))
+    assert html_to_text(f"one <{tag} {attributes}></{tag}> two").split() == ["one", "two"]
+
+
 def test_any_depth():
     assert html_to_text("<div><b>" * 100_000 + "core") == "core"
 
