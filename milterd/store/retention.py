@@ -2,12 +2,13 @@
 
 import os
 import shutil
+import time
 from contextlib import chdir, suppress
 
 from msgspec import json
 
 from milterd.errors import MilterdError
-from milterd.store.database import StoreError, explained
+from milterd.store.database import BUSY_SECONDS, StoreError, explained
 from milterd.store.records import Hold, Purge, Release
 from milterd.store.store import Record, Store
 from milterd.store.verify import REFERENCES
@@ -64,10 +65,17 @@ def scrub(store: Store) -> None:
                 store.connection.execute("VACUUM")
             finally:
                 store.connection.execute("PRAGMA temp_store_directory = ''")
-            is_busy = store.connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
-        if is_busy:
-            raise StoreError("another program is still reading the store")
+            _empty_log(store)
     except StoreError as error:
         raise StoreError(
             f"the mail is purged, but traces remain in the files ({error}); run this purge again"
         ) from error
+
+
+def _empty_log(store: Store) -> None:
+    """SQLite waits for readers and writers, but gives up at once beside another checkpoint."""
+    deadline = time.monotonic() + BUSY_SECONDS
+    while store.connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+        if time.monotonic() > deadline:
+            raise StoreError("another program is still reading the store")
+        time.sleep(0.05)
