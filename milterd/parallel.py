@@ -101,8 +101,26 @@ def _start(function: Callable[[Task], Result], wave: list[Task]) -> Generator[Re
     pool = joblib.Parallel(-1, backend, initializer=_serve, initargs=(os.getpid(),), **options)
     # joblib would scatter arguments over a cluster, where they die with their worker.
     results: Generator[Result, None, None]
-    results = pool([joblib.delayed(partial(function, task))() for task in wave])
+    with _deaf_to_ctrl_c():
+        results = pool([joblib.delayed(partial(function, task))() for task in wave])
     return results
+
+
+@contextmanager
+def _deaf_to_ctrl_c() -> Iterator[None]:
+    """A worker that starts in this block inherits that, and cannot be cut off in its imports."""
+    from multiprocessing import resource_tracker
+
+    from joblib.externals.loky.backend import resource_tracker as loky_tracker
+
+    # Starting either of these would unblock the signal.
+    resource_tracker.ensure_running()
+    loky_tracker.ensure_running()
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _finish_oldest(under_way: deque[Generator[Result, None, None]]) -> Iterator[Result]:

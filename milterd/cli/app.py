@@ -25,14 +25,16 @@ def run(program: str, summary: str, package: str, commands: Sequence[str]) -> No
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     app.callback()(_common_options)
-    # Importing only the command in hand keeps start-up short.
-    for name in [name for name in commands if name in sys.argv[1:2]] or commands:
-        app.command(name)(import_module(f"{package}.{name}").command)
     # Mail has characters that a locale other than UTF-8 cannot print.
     if isinstance(sys.stdout, TextIOWrapper):  # A daemon may have none.
         sys.stdout.reconfigure(errors="replace")
     try:
+        # Importing only the command in hand keeps start-up short.
+        for name in [name for name in commands if name in sys.argv[1:2]] or commands:
+            app.command(name)(import_module(f"{package}.{name}").command)
         app(prog_name=program)
+    except KeyboardInterrupt:
+        sys.exit(130)
     except MilterdError as error:
         print(f"{program}: {error}", file=sys.stderr)
         sys.exit(error.exit_status)
