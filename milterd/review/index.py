@@ -175,11 +175,11 @@ class Index:
     def _score(self, copy: int | None, score: Score) -> None:
         """Copies can score differently, and the most urgent stands until the model changes."""
         rank = -1 if score.probability is None else score.probability
-        scorer = bytes.fromhex(score.model_sha256), score.prior
+        scorer = bytes.fromhex(score.model_sha256), f"{score.prior} {score.version}"
         self._connection.execute(
-            "UPDATE items SET (urgency, rank, model, prior, verdict, partly_read) = (?,?,?,?,?,?)"
-            " WHERE id = (SELECT item FROM copies WHERE id = ?)"
-            " AND ((model, prior) IS NOT (?3, ?4) OR (urgency, rank) < (?1, ?2))",
+            "UPDATE items SET (urgency, rank, model, setting, verdict, partly_read)"
+            " = (?,?,?,?,?,?) WHERE id = (SELECT item FROM copies WHERE id = ?)"
+            " AND ((model, setting) IS NOT (?3, ?4) OR (urgency, rank) < (?1, ?2))",
             (URGENCY[score.verdict], rank, *scorer, score.verdict, bool(score.unread), copy),
         )
 

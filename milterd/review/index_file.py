@@ -41,7 +41,7 @@ CREATE TABLE items (
     rank REAL NOT NULL DEFAULT -1,      -- The probability, if there is one.
     partly_read INTEGER NOT NULL DEFAULT 0,
     model BLOB,
-    prior REAL,
+    setting TEXT,                       -- The prior and version with which that model scored.
     urgency INTEGER,
     label TEXT,
     labelled INTEGER,                   -- The record of the standing label.
