@@ -1,21 +1,15 @@
-"""Runs batch work through joblib, on this machine's cores or on a Dask cluster.
+"""Runs batch work on this machine's cores or on a Dask cluster.
 
 Results come back in order, and input is drawn only as fast as results are used, so memory stays
 flat however long the input is.
 """
 
-import gc
-import os
-import signal
-import time
 import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
-from functools import partial
 from itertools import chain, islice
-from threading import Thread
 from typing import TypeVar
 
 from milterd import heap
@@ -25,7 +19,7 @@ Item = TypeVar("Item")
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-# The model travels with each task, so tasks are several times its size.
+# The model may travel with each task, so tasks are several times its size.
 BATCH_BYTES = 8 << 20
 # Tasks go out in waves, several at a time, so that no worker waits for the end of one.
 WAVES_UNDER_WAY = 3
@@ -63,25 +57,26 @@ def in_parallel(
         # Starting workers takes longer than most single tasks.
         yield from map(function, first)
         return
-    import joblib
+    from milterd import workers  # Slow to import.
 
     heap.reuse_large_blocks()
-    workers = joblib.effective_n_jobs(-1)
     waves = batched(
         chain(iter(first), remaining),
         size_of,
-        most=workers,
-        size=workers * BATCH_BYTES,
+        most=workers.count(),
+        size=workers.count() * BATCH_BYTES,
     )
     del first
     under_way: deque[Generator[Result, None, None]] = deque()
     try:
-        for wave in waves:
-            under_way.append(_start(function, wave))
-            if len(under_way) == WAVES_UNDER_WAY:
+        # Given all the input at once, joblib would draw it from another thread and hoard results.
+        with workers.running(function) as start:
+            for wave in waves:
+                under_way.append(start(wave))
+                if len(under_way) == WAVES_UNDER_WAY:
+                    yield from _finish_oldest(under_way)
+            while under_way:
                 yield from _finish_oldest(under_way)
-        while under_way:
-            yield from _finish_oldest(under_way)
     except BrokenExecutor:
         raise MilterdError("a worker was killed, perhaps for lack of memory") from None
     finally:
@@ -89,38 +84,6 @@ def in_parallel(
         with warnings.catch_warnings(action="ignore"):
             for results in under_way:
                 results.close()
-
-
-def _start(function: Callable[[Task], Result], wave: list[Task]) -> Generator[Result, None, None]:
-    """Given all the input at once, joblib would draw it from another thread and hoard results."""
-    import joblib
-
-    # A backend serves one call at a time. Those of one kind share their workers.
-    backend = type(joblib.parallel.get_active_backend()[0])()
-    options = {"return_as": "generator", "pre_dispatch": "all", "batch_size": 1}
-    pool = joblib.Parallel(-1, backend, initializer=_serve, initargs=(os.getpid(),), **options)
-    # joblib would scatter arguments over a cluster, where they die with their worker.
-    results: Generator[Result, None, None]
-    with _deaf_to_ctrl_c():
-        results = pool([joblib.delayed(partial(function, task))() for task in wave])
-    return results
-
-
-@contextmanager
-def _deaf_to_ctrl_c() -> Iterator[None]:
-    """A worker that starts in this block inherits that, and cannot be cut off in its imports."""
-    from multiprocessing import resource_tracker
-
-    from joblib.externals.loky.backend import resource_tracker as loky_tracker
-
-    # Starting either of these would unblock the signal.
-    resource_tracker.ensure_running()
-    loky_tracker.ensure_running()
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _finish_oldest(under_way: deque[Generator[Result, None, None]]) -> Iterator[Result]:
@@ -148,22 +111,6 @@ def in_batches(
 
     for result in in_parallel(function, tasks(), lambda _: sizes.popleft()):
         yield waiting.popleft(), result
-
-
-def _serve(parent: int) -> None:
-    """Makes a local worker leave signals to its parent, and not outlive it."""
-
-    def follow() -> None:
-        while os.getppid() == parent:
-            time.sleep(1)
-        os._exit(1)
-
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        signal.signal(number, signal.SIG_IGN)
-    Thread(target=follow, daemon=True).start()
-    # Tasks make many small objects and few cycles.
-    gc.set_threshold(50_000)
-    heap.reuse_large_blocks()
 
 
 def batched(

@@ -2,13 +2,37 @@ import subprocess
 import sys
 from operator import length_hint
 
-from joblib import effective_n_jobs
+import pytest
 
+from milterd import workers
 from milterd.parallel import WAVES_UNDER_WAY, in_parallel
+
+PRELUDE = """
+import os, signal, sys, threading
+from milterd.errors import MilterdError
+from milterd.parallel import in_parallel
+"""
+
+
+@pytest.fixture(params=["forks", "joblib"])
+def run(request):
+    """In a process of its own, since workers are forked only where no other thread runs."""
+    if workers.count() < 2:
+        pytest.skip("one core needs no workers")
+    forks = request.param == "forks"
+    thread = "" if forks else "threading.Thread(target=signal.pause, daemon=True).start()"
+
+    def run(program):
+        source = f"{PRELUDE}\n{thread}\nFORKS = {forks}\nif True:{program}"
+        done = subprocess.run([sys.executable, "-c", source], capture_output=True, timeout=60)
+        assert (done.returncode, done.stderr) == (0, b"")
+        return done.stdout.decode()
+
+    return run
 
 
 def test_results_keep_their_order_and_input_is_drawn_as_they_are_used():
-    most_ahead = WAVES_UNDER_WAY * effective_n_jobs(-1)
+    most_ahead = WAVES_UNDER_WAY * workers.count()
     count = 3 * most_ahead
     tasks = iter(range(0, -count, -1))
     for expected, result in zip(range(count), in_parallel(abs, tasks), strict=True):
@@ -16,15 +40,29 @@ def test_results_keep_their_order_and_input_is_drawn_as_they_are_used():
         assert count - length_hint(tasks) <= expected + most_ahead
 
 
-def test_workers_are_deaf_to_ctrl_c_from_their_start_and_the_parent_is_not():
-    program = """if True:
-        import os, signal
-        from milterd.parallel import in_parallel
-
-        def is_deaf(_):
-            return os.getpid(), signal.SIGINT in signal.pthread_sigmask(signal.SIG_BLOCK, [])
-
-        for pid, deaf in [*in_parallel(is_deaf, range(8)), is_deaf(0)]:
-            assert deaf == (pid != os.getpid())
+def test_only_a_lone_thread_forks_and_nothing_is_printed_twice(run):
+    program = """
+        print("once")
+        sys.mark = True
+        assert set(in_parallel(lambda _: hasattr(sys, "mark"), range(8))) == {FORKS}
     """
-    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+    assert run(program) == "once\n"
+
+
+def test_workers_are_deaf_to_ctrl_c_from_their_start_and_the_parent_is_not(run):
+    program = """
+        def is_deaf(_):
+            return signal.SIGINT in signal.pthread_sigmask(signal.SIG_BLOCK, [])
+        print(set(in_parallel(is_deaf, range(8))), is_deaf(0))
+    """
+    assert run(program) == "{True} False\n"
+
+
+def test_a_killed_worker_is_reported_even_while_large_tasks_are_on_their_way(run):
+    program = """
+        try:
+            list(in_parallel(lambda _: os.kill(os.getpid(), 9), [bytes(8 << 20)] * 20))
+        except MilterdError as error:
+            print(error)
+    """
+    assert "a worker was killed" in run(program)

@@ -95,6 +95,9 @@ def progress(task: str) -> Iterator[Callable[[int], None]]:
 
     columns = (SpinnerColumn(), task + ": {task.completed:,.0f} messages", TimeElapsedColumn())
     console = Console(stderr=True)
-    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as display:
+    # With no thread to refresh it, which would keep workers from being forked.
+    with Progress(
+        *columns, console=console, transient=True, redirect_stdout=False, auto_refresh=False
+    ) as display:
         line = display.add_task(task, total=None)
-        yield lambda count: display.update(line, completed=count)
+        yield lambda count: display.update(line, completed=count, refresh=True)

@@ -1,0 +1,115 @@
+"""Two ways to hand tasks to other processes: forks of this one, and joblib's current backend."""
+
+import gc
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Generator, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
+from multiprocessing import resource_tracker
+from typing import Any, TypeVar
+
+import joblib
+from joblib.externals import loky
+
+from milterd import heap
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+Start = Callable[[list[Task]], Generator[Result, None, None]]
+"""Sets tasks going at once, and gives their results in order."""
+
+_inherited: Callable[[Any], Any]
+
+
+def count() -> int:
+    return int(joblib.effective_n_jobs(-1))
+
+
+def running(function: Callable[[Task], Result]) -> AbstractContextManager[Start[Task, Result]]:
+    """A fork starts at once and inherits the model, which joblib sends with every task.
+
+    But threads do not survive one: neither a daemon's, nor Dask's, nor scikit-learn's OpenMP.
+    """
+    if threading.active_count() == 1 and "sklearn" not in sys.modules and count() > 1:
+        return _forks(function)
+    return nullcontext(partial(_through_joblib, function))
+
+
+@contextmanager
+def _forks(function: Callable[[Task], Result]) -> Iterator[Start[Task, Result]]:
+    fork = multiprocessing.get_context("fork")
+    pool = loky.ProcessPoolExecutor(
+        count(), context=fork, initializer=_inherit, initargs=(function, os.getpid())
+    )
+
+    def start(tasks: list[Task]) -> Generator[Result, None, None]:
+        with _deaf_to_ctrl_c():
+            futures = [pool.submit(_call_inherited, task) for task in tasks]
+        return (future.result() for future in futures)
+
+    with pool:
+        try:
+            yield start
+        except BaseException:
+            pool.shutdown(kill_workers=True)
+            raise
+
+
+def _inherit(function: Callable[[Any], Any], parent: int) -> None:
+    global _inherited
+    _inherited = function
+    sys.stdout = None  # Or our end would flush what the parent has yet to write.
+    gc.freeze()  # Or the collector would copy the parent's memory, and close its store.
+    _serve(parent)
+
+
+def _call_inherited(task: object) -> Any:
+    return _inherited(task)
+
+
+def _through_joblib(
+    function: Callable[[Task], Result], tasks: list[Task]
+) -> Generator[Result, None, None]:
+    # A backend serves one call at a time. Those of one kind share their workers.
+    backend = type(joblib.parallel.get_active_backend()[0])()
+    options = {"return_as": "generator", "pre_dispatch": "all", "batch_size": 1}
+    pool = joblib.Parallel(-1, backend, initializer=_serve, initargs=(os.getpid(),), **options)
+    # Starting either of these would unblock Ctrl-C.
+    resource_tracker.ensure_running()
+    loky.backend.resource_tracker.ensure_running()
+    results: Generator[Result, None, None]
+    with _deaf_to_ctrl_c():
+        # joblib would scatter arguments over a cluster, where they die with their worker.
+        results = pool([joblib.delayed(partial(function, task))() for task in tasks])
+    return results
+
+
+@contextmanager
+def _deaf_to_ctrl_c() -> Iterator[None]:
+    """A worker that starts in this block inherits that, and cannot be cut off as it starts."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def _serve(parent: int) -> None:
+    """Makes a local worker leave signals to its parent, and not outlive it."""
+
+    def follow() -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(1)
+
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_IGN)
+    threading.Thread(target=follow, daemon=True).start()
+    # Tasks make many small objects and few cycles.
+    gc.set_threshold(50_000)
+    heap.reuse_large_blocks()
