@@ -50,7 +50,7 @@ def in_parallel(
     tasks: Iterable[Task],
     size_of: Callable[[Task], int] = lambda _: 0,
 ) -> Iterator[Result]:
-    """Like `map`. The function and the tasks are pickled, and may run more than once."""
+    """Like `map`. The function and the tasks must pickle, and may run more than once."""
     remaining = iter(tasks)
     first = list(islice(remaining, 2))
     if len(first) < 2:
