@@ -114,12 +114,12 @@ class Model:
             prior=self.prior,
             evidence=jeffreys_grade(log10_factor),
             models={name: ln / LN_10 for name, ln in zip(self._member_names, own, strict=True)},
-            words=self._weightiest(columns, np.dot(multipliers, terms)),
+            words=self._weightiest(columns, np.einsum("i,ij", multipliers, terms)),
         )
 
     def _weightiest(self, columns: Integers, weights: Floats) -> dict[str, dict[str, float]]:
         weights *= self._is_telling.take(columns)
-        order = weights.argsort()
+        order = weights.argsort(kind="stable")  # Or ties would depend on the processor.
         if len(order) > 2 * WORDS_SHOWN:
             order = order[_BOTH_ENDS]
         ranked = [
