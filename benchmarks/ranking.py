@@ -103,7 +103,7 @@ def flagged(verdicts):
 def members(model, mails):
     """Each member's damped factor, and what it adds to the fused one."""
     file = model.file
-    rows, _ = file.features.rows(mails, model.column_of)
+    rows, _ = file.features.rows(mails, model.vocabulary.columns)
     seats = zip(file.members, file.fusion.weights, file.fusion.damping, strict=True)
     for member, weight, power in seats:
         opinion = member.log_bayes_factors(rows) / (np.diff(rows.bounds) + 1) ** power

@@ -4,10 +4,9 @@ Only the fields that a model lists are read, so neither our own tags nor filing 
 """
 
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
-from itertools import chain
+from itertools import accumulate, chain
 from string import digits, punctuation
 from typing import Literal
 
@@ -16,8 +15,11 @@ from msgspec import Struct
 
 from milterd.mail.headers import decode_value
 from milterd.mail.message import Mail
+from milterd.parallel import batched
 from milterd.scoring.rows import Integers, Rows
-from milterd.scoring.words import PIECE, pieces, utf8_words
+from milterd.scoring.tally import Entries, tally
+from milterd.scoring.vocabulary import UNKNOWN, Terms
+from milterd.scoring.words import PIECE, pieces, spaced_words
 
 Field = Literal[
     "subject",
@@ -34,8 +36,7 @@ Field = Literal[
     "x-priority",
     "layout",  # No header, but the marks at the start of the body.
 ]
-ColumnOf = Callable[[bytes], int | None]
-"""Takes a term in UTF-8."""
+ColumnsOf = Callable[[Terms], Integers]
 
 LAYOUT_CHARACTERS = 1000
 
@@ -54,41 +55,43 @@ class Features(Struct, frozen=True, forbid_unknown_fields=True):
     fields: tuple[Field, ...] = ()
     alphabet: Literal["unicode", "a-z"] = "unicode"
 
-    def rows(self, mails: Iterable[Mail], column_of: ColumnOf) -> tuple[Rows, list[int]]:
+    def rows(self, mails: Sequence[Mail], columns_of: ColumnsOf) -> tuple[Rows, list[int]]:
         """Counts the terms that have a column. Also says how many words of each message do."""
-        columns: list[int | None] = []
-        counts: list[int] = []
-        sizes, lengths, known = [], [], []
-        for mail in mails:
-            # Counting columns, not terms, bounds memory by the model's size.
-            counted = Counter(map(column_of, self._words(mail)))
-            lengths.append(counted.total())
-            known.append(lengths[-1] - counted[None])
-            counted.update(map(column_of, self._field_terms(mail)))
-            counted.pop(None, None)
-            columns += counted
-            counts += counted.values()
-            sizes.append(len(counted))
-        row = np.arange(len(sizes)).repeat(sizes)
-        return Rows(row, _integers(columns), _integers(counts), _integers(lengths)), known
+        batches = batched(self._texts(mails), lambda numbered: len(numbered[1]), size=PIECE)
+        text, column, count = tally(_entries(batch, columns_of) for batch in batches)
+        lengths = np.bincount(text, count, 2 * len(mails))[::2].astype(np.intp)
+        (known,) = (column != UNKNOWN).nonzero()
+        text, column, count = text.take(known), column.take(known), count.take(known)
+        known_words = np.bincount(text, count, 2 * len(mails))[::2].astype(np.intp)
+        return Rows(text >> 1, column, count, lengths), known_words.tolist()
 
-    def _words(self, mail: Mail) -> Iterable[bytes]:
-        split = utf8_words if self.alphabet == "unicode" else _a_to_z_words
-        return chain.from_iterable(map(split, chain(pieces(mail.subject), pieces(mail.body))))
+    def _texts(self, mails: Sequence[Mail]) -> Iterator[tuple[int, bytes]]:
+        """Terms between spaces. Message n has its words in text 2n, and the rest in text 2n + 1."""
+        spaced = spaced_words if self.alphabet == "unicode" else _a_to_z_words
+        for number, mail in enumerate(mails):
+            for piece in chain(pieces(mail.subject), pieces(mail.body)):
+                yield 2 * number, spaced(piece)
+            yield 2 * number + 1, b" ".join(self._field_terms(mail))
 
-    def _field_terms(self, mail: Mail) -> list[bytes]:
-        terms: list[bytes] = []
+    def _field_terms(self, mail: Mail) -> Iterator[bytes]:
         for field in self.fields:
             if field == "layout":
-                terms += map(b"layout:".__add__, _marks(mail.body[:LAYOUT_CHARACTERS]))
+                yield b" layout:".join([b"", *_marks(mail.body[:LAYOUT_CHARACTERS]).split()])
             elif field == "subject":
-                terms += _prefixed(field, mail.subject)
+                yield _prefixed(field, mail.subject)
             elif value := mail.headers.raw(field):
-                terms += (_remembered_terms if len(value) < 200 else _header_terms)(field, value)
-        return terms
+                yield (_remembered_terms if len(value) < 200 else _header_terms)(field, value)
 
 
-def _header_terms(field: str, value: bytes) -> list[bytes]:
+def _entries(batch: list[tuple[int, bytes]], columns_of: ColumnsOf) -> Entries:
+    numbers, texts = zip(*batch, strict=True)
+    terms = Terms(texts)
+    ends = terms.starts.searchsorted([0, *accumulate([len(text) + 1 for text in texts])])
+    text = np.array(numbers).repeat(ends[1:] - ends[:-1])
+    return Entries(text, columns_of(terms), np.ones(len(text), np.intp))
+
+
+def _header_terms(field: str, value: bytes) -> bytes:
     return _prefixed(field, decode_value(value))
 
 
@@ -96,18 +99,15 @@ def _header_terms(field: str, value: bytes) -> list[bytes]:
 _remembered_terms = lru_cache(1024)(_header_terms)
 
 
-def _prefixed(field: str, text: str) -> list[bytes]:
-    return list(map(f"{field}:".encode().__add__, utf8_words(text[:PIECE]) + _marks(text[:PIECE])))
+def _prefixed(field: str, text: str) -> bytes:
+    text = text[:PIECE]
+    return f" {field}:".encode().join([b"", *spaced_words(text).split(), *_marks(text).split()])
 
 
-def _marks(text: str) -> list[bytes]:
+def _marks(text: str) -> bytes:
     """What lies between the words, with every digit as 0. It tells one writer from another."""
-    return text.encode(errors="replace").translate(_ONLY_MARKS).split()
+    return text.encode(errors="replace").translate(_ONLY_MARKS)
 
 
-def _a_to_z_words(text: str) -> list[bytes]:
-    return _A_TO_Z.findall(text.lower().encode(errors="replace"))
-
-
-def _integers(values: list[int] | list[int | None]) -> Integers:
-    return np.fromiter(values, np.intp, len(values))
+def _a_to_z_words(text: str) -> bytes:
+    return b" ".join(_A_TO_Z.findall(text.lower().encode(errors="replace")))

@@ -20,6 +20,7 @@ from milterd.scoring.features import is_word
 from milterd.scoring.function_words import FUNCTION_WORDS
 from milterd.scoring.rows import Floats, Integers
 from milterd.scoring.verdict import URGENCY, Verdict
+from milterd.scoring.vocabulary import UNKNOWN, Terms, Vocabulary
 
 BUNDLED = ("sensitive", "sensitive-bayes", "spam")
 BUNDLED_FOLDER = Path(__file__).with_name("bundled")
@@ -42,10 +43,10 @@ class Model:
         self.file = model_file.decode(data)
         self.name = self.file.name
         self.prior = self.file.prior if prior is None else prior
-        self.column_of = {t.encode(): column for column, t in enumerate(self.file.terms)}.get
+        self.vocabulary = Vocabulary(self.file.terms)
+        dull = self.vocabulary.columns(Terms([f"{w} subject:{w}".encode() for w in FUNCTION_WORDS]))
         self._is_telling = np.ones(len(self.file.terms))
-        dull = (prefix + word.encode() for word in FUNCTION_WORDS for prefix in (b"", b"subject:"))
-        self._is_telling[[c for c in map(self.column_of, dull) if c is not None]] = 0
+        self._is_telling[dull[dull != UNKNOWN]] = 0
         self._member_names = [member.name for member in self.file.members]
 
     @staticmethod
@@ -72,7 +73,7 @@ class Model:
 
     def _score(self, mails: Sequence[Mail]) -> list[Verdict]:
         # A call into numpy costs more than its work on one message, so calls are kept few.
-        rows, known = self.file.features.rows(mails, self.column_of)
+        rows, known = self.file.features.rows(mails, self.vocabulary.columns)
         evidence = [member.weigh(rows) for member in self.file.members]
         terms = np.array([each.terms for each in evidence])
         lengths = rows.length.tolist()

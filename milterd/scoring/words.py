@@ -57,23 +57,23 @@ _FOLDING = _Folding()
 
 
 def words(text: str) -> list[str]:
-    return [word.decode() for word in utf8_words(text)]
+    return spaced_words(text).decode().split()
 
 
-def utf8_words(text: str) -> list[bytes]:
-    """Bytes are made and looked up a fifth faster than strings."""
+def spaced_words(text: str) -> bytes:
+    """The words in UTF-8, with one space or more between them."""
     # Most of most mail is ASCII, which a byte table folds many times faster than any pattern.
-    folded = text.encode(errors="replace").translate(_ASCII_FOLDING)
+    folded = text.replace("\xa0", " ").encode(errors="replace").translate(_ASCII_FOLDING)
     if folded.isascii():
-        return folded.split()
+        return folded
     found: list[bytes] = []
     for is_ascii, candidates in groupby(folded.split(), bytes.isascii):
         if is_ascii:
             found += candidates
             continue
         for candidate in candidates:
-            found += _short_words(candidate) if len(candidate) < 60 else _utf8_words(candidate)
-    return found
+            found.append((_remembered_words if len(candidate) < 60 else _spaced_words)(candidate))
+    return b" ".join(found)
 
 
 def _words(candidate: str) -> list[str]:
@@ -88,11 +88,11 @@ def _words(candidate: str) -> list[str]:
     return found
 
 
-def _utf8_words(candidate: bytes) -> list[bytes]:
-    return [word.encode() for word in _words(candidate.decode())]
+def _spaced_words(candidate: bytes) -> bytes:
+    return " ".join(_words(candidate.decode())).encode()
 
 
-_short_words = lru_cache(4096)(_utf8_words)
+_remembered_words = lru_cache(4096)(_spaced_words)
 
 
 def pieces(text: str) -> Iterator[str]:

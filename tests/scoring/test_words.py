@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,8 +12,13 @@ from milterd_training.methods.default import FEATURES
 
 def terms(features, raw):
     seen = []
-    features.rows([read_mail(raw)], seen.append)
-    return [term.decode() for term in seen]
+
+    def columns_of(terms):
+        seen.extend(terms.text.decode().split())
+        return np.zeros_like(terms.starts)
+
+    features.rows([read_mail(raw)], columns_of)
+    return seen
 
 
 @pytest.mark.parametrize(

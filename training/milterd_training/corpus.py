@@ -143,5 +143,7 @@ def _tabulate(view: View, mails: list[Mail]) -> Table:
     if not isinstance(view, Features):
         return Table.from_mappings([view(mail) for mail in mails])
     columns = defaultdict[bytes, int](count().__next__)
-    rows, _ = view.rows(mails, columns.__getitem__)
+    rows, _ = view.rows(
+        mails, lambda terms: np.fromiter(map(columns.__getitem__, terms.text.split()), np.intp)
+    )
     return Table.from_rows(rows, [term.decode() for term in columns])
