@@ -11,7 +11,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
-from wsgiref.simple_server import WSGIServer
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, start_http_server, values
 from prometheus_client.core import GaugeMetricFamily
@@ -39,7 +38,6 @@ class Metrics:
         self.backlog: int | None = None
         self._source = source
         self._verified_stamp = verified_stamp
-        self._server: WSGIServer | None = None
         self._folder = tempfile.mkdtemp(prefix="milterd-metrics-")
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = self._folder
         values.ValueClass = values.MultiProcessValue()  # type: ignore[no-untyped-call]
@@ -78,17 +76,14 @@ class Metrics:
         MultiProcessCollector(registry, self._folder)  # type: ignore[no-untyped-call]
         registry.register(self)
         try:
-            self._server, _ = start_http_server(port, host, registry)
+            server, _ = start_http_server(port, host, registry)
         except (OSError, socket.gaierror) as error:
             raise UsageError(
                 f"cannot serve metrics on {host}:{port} ({error.strerror}); "
                 "give --metrics another HOST:PORT, or off"
             ) from None
-
-    def leave_port_to_parent(self) -> None:
-        """For a forked worker, which would otherwise hold the port after its parent has gone."""
-        if self._server:
-            self._server.socket.close()
+        # Or a worker would hold the port after its parent has gone.
+        os.register_at_fork(after_in_child=server.socket.close)
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         identity = {"model": self.model.name, "sha256": self.model.sha256, "version": __version__}

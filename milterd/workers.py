@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import Future, wait
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from multiprocessing import resource_tracker
@@ -33,9 +34,11 @@ def count() -> int:
 def running(function: Callable[[Task], Result]) -> AbstractContextManager[Start[Task, Result]]:
     """A fork starts at once and inherits the model, which joblib sends with every task.
 
-    But threads do not survive one: neither a daemon's, nor Dask's, nor scikit-learn's OpenMP.
+    But scikit-learn's OpenMP does not survive one, and a web server's locks and sockets would.
     """
-    if threading.active_count() == 1 and "sklearn" not in sys.modules and count() > 1:
+    is_local = isinstance(joblib.parallel.get_active_backend()[0], joblib.parallel.LokyBackend)
+    is_main = threading.current_thread() is threading.main_thread()
+    if is_local and is_main and "sklearn" not in sys.modules and count() > 1:
         return _forks(function)
     return nullcontext(partial(_through_joblib, function))
 
@@ -50,13 +53,25 @@ def _forks(function: Callable[[Task], Result]) -> Iterator[Start[Task, Result]]:
     def start(tasks: list[Task]) -> Generator[Result, None, None]:
         with _deaf_to_ctrl_c():
             futures = [pool.submit(_call_inherited, task) for task in tasks]
-        return (future.result() for future in futures)
+        return (result_of(future) for future in futures)
+
+    def result_of(future: Future[Result]) -> Result:
+        while not wait([future], timeout=1).done:
+            if any(worker.exitcode for worker in list(pool._processes.values())):
+                abort()
+        return future.result()
+
+    def abort() -> None:
+        # loky waits for the rest of a half-written result until no one has its pipe open.
+        pool._result_queue._writer.close()
+        for worker in list(pool._processes.values()):
+            worker.kill()
 
     with pool:
         try:
             yield start
         except BaseException:
-            pool.shutdown(kill_workers=True)
+            abort()
             raise
 
 
@@ -110,6 +125,8 @@ def _serve(parent: int) -> None:
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
     threading.Thread(target=follow, daemon=True).start()
+    # The parent reads and stores for all of us, so it must not wait for a core.
+    os.nice(5)
     # Tasks make many small objects and few cycles.
     gc.set_threshold(50_000)
     heap.reuse_large_blocks()

@@ -140,7 +140,6 @@ class Supervisor:
         sys.setswitchinterval(0.002)
         for end in (supervisors_end, *self._workers.values()):
             end.close()
-        self._metrics.leave_port_to_parent()
         pipeline = self._open_pipeline(self._models.model)
         self._door = session.Door(pipeline, self._rule)
         # In the main thread, libmilter would take the signals and cut open sessions.

@@ -4,6 +4,7 @@ import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 from milterd.errors import MilterdError, UsageError
@@ -84,6 +85,8 @@ def connect(folder: Path, *, writable: bool) -> sqlite3.Connection:
     if writable:
         connection.execute("PRAGMA synchronous = FULL")
         connection.execute("PRAGMA secure_delete = ON")
+        # A batch that outgrew the cache would have its part of the log written twice.
+        connection.execute("PRAGMA cache_size = -12000")
         connection.execute(f"PRAGMA journal_size_limit = {64 << 20}")
     else:
         connection.execute("PRAGMA query_only = ON")
@@ -92,8 +95,19 @@ def connect(folder: Path, *, writable: bool) -> sqlite3.Connection:
 
 def drain_log(folder: Path) -> None:
     """A failure loses nothing, since the log keeps what was committed."""
-    with suppress(sqlite3.Error, UsageError), closing(connect(folder, writable=True)) as connection:
-        connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
+    with suppress(sqlite3.Error, OSError, UsageError):
+        file = _kept_open(folder.absolute() / FILE_NAME)
+        old_end = os.fstat(file).st_size
+        with closing(connect(folder, writable=True)) as connection:
+            connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
+        # Mail that was just stored is seldom read soon, and would crowd all else out of memory.
+        os.posix_fadvise(file, old_end, 0, os.POSIX_FADV_DONTNEED)
+
+
+@cache
+def _kept_open(path: Path) -> int:
+    """Never to be closed, since that would release every lock that SQLite holds on the file."""
+    return os.open(path, os.O_RDONLY)
 
 
 def is_blank(connection: sqlite3.Connection) -> bool:
