@@ -24,6 +24,9 @@ Result = TypeVar("Result")
 Start = Callable[[list[Task]], Generator[Result, None, None]]
 """Sets tasks going at once, and gives their results in order."""
 
+# Tasks and their results are many small objects, with few cycles among them.
+_OBJECTS_PER_COLLECTION = 50_000
+
 _inherited: Callable[[Any], Any]
 
 
@@ -45,6 +48,7 @@ def running(function: Callable[[Task], Result]) -> AbstractContextManager[Start[
 
 @contextmanager
 def _forks(function: Callable[[Task], Result]) -> Iterator[Start[Task, Result]]:
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     fork = multiprocessing.get_context("fork")
     pool = loky.ProcessPoolExecutor(
         count(), context=fork, initializer=_inherit, initargs=(function, os.getpid())
@@ -127,6 +131,5 @@ def _serve(parent: int) -> None:
     threading.Thread(target=follow, daemon=True).start()
     # The parent reads and stores for all of us, so it must not wait for a core.
     os.nice(5)
-    # Tasks make many small objects and few cycles.
-    gc.set_threshold(50_000)
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     heap.reuse_large_blocks()
