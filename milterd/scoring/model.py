@@ -76,6 +76,7 @@ class Model:
         rows, known = self.file.features.rows(mails, self.vocabulary.columns)
         evidence = [member.weigh(rows) for member in self.file.members]
         terms = np.array([each.terms for each in evidence])
+        rests = np.array([each.rest for each in evidence]).T.tolist()
         lengths = rows.length.tolist()
         verdicts = []
         for index, (start, end) in enumerate(pairwise(rows.bounds.tolist())):
@@ -85,8 +86,7 @@ class Model:
             elif self._is_foreign(lengths[index], known[index], columns, counts):
                 verdicts.append(Verdict.unscored(FOREIGN, self.prior))
             else:
-                rests = [float(each.rest[index]) for each in evidence]
-                verdicts.append(self._verdict(columns, terms[:, start:end], rests))
+                verdicts.append(self._verdict(columns, terms[:, start:end], rests[index]))
         return verdicts
 
     def _is_foreign(self, length: int, known: int, columns: Integers, counts: Integers) -> bool:
