@@ -1,5 +1,9 @@
 import os
+import signal
 
+import pytest
+
+from milterd import workers
 from milterd.store import Store
 from tests.support.commands import json_lines
 from tests.support.daemons import Daemon, wait_until
@@ -74,6 +78,20 @@ def test_a_burst_with_a_crash_gives_each_arrival_and_copy_once_and_changes_nothi
     assert len(sources) == len(set(sources)) == burst
     assert [len(os.listdir(folder / "out" / name)) for name in ("new", "tmp")] == [burst, 0]
     assert state() == before
+
+
+@pytest.mark.skipif(workers.count() < 2, reason="one core needs no workers")
+def test_a_killed_worker_only_delays_the_backlog(folder):
+    inbox, raw, backlog = make_maildir(folder / "inbox"), letter("number"), 10_000
+    for number in range(backlog):
+        deliver(inbox, f"{number}.a", raw.replace(b"number", b"%d" % number))
+    with watch(folder, inbox) as watcher:
+        os.kill(wait_until(watcher.children)[0], signal.SIGKILL)
+        settled(watcher, backlog)
+        wait_until(lambda: not watcher.children())
+    assert "will retry: a worker was killed" in watcher.log
+    with Store(folder / "store") as store:
+        assert sum(1 for _ in store.captures()) == backlog
 
 
 def test_a_failed_write_is_retried(folder):

@@ -119,3 +119,11 @@ def test_a_drained_log_is_in_the_file_while_the_store_is_still_open(store, tmp_p
             shutil.copy(store / "evidence.db", tmp_path / "copy")
     with Store(tmp_path / "copy") as without_log:
         assert without_log.last_id() == labelled
+
+
+def test_draining_keeps_the_lock_that_stops_other_programs_from_deleting_the_log(store):
+    with Store(store, writable=True) as opened:
+        opened.drain_log()
+        opened.append(Label("relevant", reviewer="wombat"), about=5)
+        milterd("hold", "--store", store, "--reason", "audit")
+        assert (store / "evidence.db-wal").exists()
