@@ -11,7 +11,6 @@ import logging
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
-from hashlib import sha256
 from typing import Any
 
 import milter
@@ -19,6 +18,7 @@ import milter
 from milterd.errors import MilterdError
 from milterd.pipeline import Message, Pipeline
 from milterd.sources.found import MAX_MESSAGE_BYTES
+from milterd.sources.origin import Content
 from milterd.store.records import Arrival
 from milterd.tags import PREFIX, TagRule, tags_for
 
@@ -38,51 +38,47 @@ class Door:
     def __init__(self, pipeline: Pipeline, rule: TagRule) -> None:
         self.pipeline, self.rule = pipeline, rule
         self.in_mid_message: set[Session] = set()
+        self.expected: set[Session] = set()
+        """Those, and new connections. Their messages are worth a short wait, to share a commit."""
         self.is_closing = False
 
 
 class Transaction:
-    """One message as it comes in. Past the size limit, only its size and hash are kept up."""
+    """One message as it comes in."""
 
-    __slots__ = ("body", "digest", "fields", "has_failed", "head", "recipients", "sender", "size")
+    __slots__ = ("_content", "fields", "has_failed", "head", "recipients", "sender")
 
     def __init__(self, sender: bytes) -> None:
         self.sender = sender
         self.recipients: list[bytes] = []
         self.fields: list[tuple[str, bytes]] = []
         self.head = b""
-        self.body: list[bytes] = []
-        self.size = 0
-        self.digest = sha256()
         self.has_failed = False
+        self._content: Content | None = None
 
-    def end_headers(self, colon: bytes) -> None:
-        lines = [name.encode() + colon + value for name, value in self.fields]
-        self.head = b"\n".join([*lines, b"", b""]).replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
-        self.add(self.head)
+    def content(self, colon: bytes) -> Content:
+        """The first call ends the headers."""
+        if self._content is None:
+            lines = [name.encode() + colon + value for name, value in self.fields]
+            head = b"\n".join([*lines, b"", b""])
+            self.head = head.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
+            self._content = Content([self.head])
+        return self._content
 
-    def add(self, chunk: bytes) -> None:
-        self.size += len(chunk)
-        self.digest.update(chunk)
-        if self.size <= MAX_MESSAGE_BYTES:
-            self.body.append(chunk)
-        else:
-            self.body.clear()
-
-    def finish(self, client: str | None, queue_id: str | None) -> Message:
+    def finish(self, colon: bytes, client: str | None, queue_id: str | None) -> Message:
+        content = self.content(colon)
+        raw = content.raw
         arrival = Arrival(
             route="milter",
-            sha256=self.digest.hexdigest(),
-            size=self.size,
-            refused=self.size > MAX_MESSAGE_BYTES,
+            sha256=content.hash.hexdigest(),
+            size=content.size,
+            refused=raw is None,
             sender=_address(self.sender),
             recipients=[_address(recipient) for recipient in self.recipients],
             client=client,
             queue_id=queue_id,
         )
-        raw = self.head if arrival.refused else b"".join(self.body)
-        self.body.clear()
-        return Message(arrival, raw)
+        return Message(arrival, raw or self.head)
 
 
 class Session:
@@ -99,6 +95,11 @@ class Session:
         self.has_own_space = bool(protocol & milter.P_HDR_LEADSPC)
         self.client: str | None = None
         self.transaction = Transaction(b"")
+        door.expected.add(self)
+
+    @property
+    def colon(self) -> bytes:
+        return b":" if self.has_own_space else b": "
 
     def connect(self, hostname: str, address: object) -> int:
         self.client = f"{hostname}[{address[0]}]" if isinstance(address, tuple) else hostname
@@ -108,6 +109,7 @@ class Session:
         self.transaction = Transaction(address)
         if not self.door.is_closing:
             self.door.in_mid_message.add(self)
+            self.door.expected.add(self)
         return self.carry_on
 
     def recipient(self, address: bytes) -> int:
@@ -116,8 +118,7 @@ class Session:
 
     def body(self, chunk: bytes) -> int:
         try:
-            self._end_headers()
-            self.transaction.add(chunk)
+            self.transaction.content(self.colon).add(chunk)
         except MemoryError:
             self.transaction.has_failed = True
         return self.carry_on
@@ -144,16 +145,12 @@ class Session:
         if self.transaction.head or self.transaction.fields:
             self.transaction = Transaction(b"")
         self.door.in_mid_message.discard(self)
+        self.door.expected.discard(self)
         return int(milter.CONTINUE)
 
-    def _end_headers(self) -> None:
-        if not self.transaction.head:
-            self.transaction.end_headers(b":" if self.has_own_space else b": ")
-
     def _answer(self, context: Context, queue_id: str | None) -> int:
-        self._end_headers()
-        message = self.transaction.finish(self.client, queue_id)
-        self.door.pipeline.process(message, len(self.door.in_mid_message))
+        message = self.transaction.finish(self.colon, self.client, queue_id)
+        self.door.pipeline.process(message, len(self.door.expected))
         if message.arrival.refused:
             log.warning("queue_id=%s id=%s refused: too large", queue_id, message.id)
             limit = f"Message is larger than the limit of {MAX_MESSAGE_BYTES >> 20} MB"

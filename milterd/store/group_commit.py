@@ -32,7 +32,7 @@ class GroupCommit(Generic[Item]):
         self._guard = Lock()
         self._arrival = Condition(self._guard)
         self._has_leader = False
-        self._is_busy = False
+        self._is_worth_waiting = False
         self._expected = 0
 
     def submit(self, item: Item, expected: int = 1) -> None:
@@ -60,10 +60,10 @@ class GroupCommit(Generic[Item]):
     def _lead(self) -> None:
         with self._guard:
             # A wait in vain is not repeated, or one slow sender would delay every message.
-            if self._is_busy:
-                self._arrival.wait_for(self._is_complete, GATHER_SECONDS)
+            if self._is_worth_waiting:
+                self._is_worth_waiting = self._arrival.wait_for(self._is_complete, GATHER_SECONDS)
             group, self._waiting = self._waiting, []
-        self._is_busy = len(group) > 1
+        self._is_worth_waiting |= len(group) > 1
         try:
             self._commit([ticket.item for ticket in group])
         except Exception as error:  # noqa: BLE001 - each waiting thread raises it.

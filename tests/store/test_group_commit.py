@@ -35,13 +35,18 @@ def test_those_who_wait_share_the_next_transaction_and_its_fate(fails):
 def test_under_load_a_leader_waits_for_items_on_their_way_but_not_twice_in_vain(monkeypatch):
     groups = []
     group = GroupCommit(lambda items: groups.append(sorted(items)))
-    group._is_busy = True
+    group._is_worth_waiting = True
     monkeypatch.setattr(group_commit, "GATHER_SECONDS", 1000)
     with ThreadPoolExecutor(3) as pool:
         for number in range(3):
             pool.submit(group.submit, number, 3)
+    group.submit(3)
+    with ThreadPoolExecutor(2) as pool:
+        pool.submit(group.submit, 4, 2)
+        wait_until(lambda: group._waiting or len(groups) > 2)
+        pool.submit(group.submit, 5, 2)
     monkeypatch.setattr(group_commit, "GATHER_SECONDS", 0.01)
-    group.submit(3, expected=2)
+    group.submit(6, expected=2)
     monkeypatch.setattr(group._arrival, "wait_for", pytest.fail)
-    group.submit(4, expected=2)
-    assert groups == [[0, 1, 2], [3], [4]]
+    group.submit(7, expected=2)
+    assert groups == [[0, 1, 2], [3], [4, 5], [6], [7]]
