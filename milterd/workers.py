@@ -17,7 +17,7 @@ from typing import Any, TypeVar
 import joblib
 from joblib.externals import loky
 
-from milterd import heap
+from milterd import heap, signals
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -55,7 +55,7 @@ def _forks(function: Callable[[Task], Result]) -> Iterator[Start[Task, Result]]:
     )
 
     def start(tasks: list[Task]) -> Generator[Result, None, None]:
-        with _deaf_to_ctrl_c():
+        with signals.blocked({signal.SIGINT}):
             futures = [pool.submit(_call_inherited, task) for task in tasks]
         return (result_of(future) for future in futures)
 
@@ -102,20 +102,10 @@ def _through_joblib(
     resource_tracker.ensure_running()
     loky.backend.resource_tracker.ensure_running()
     results: Generator[Result, None, None]
-    with _deaf_to_ctrl_c():
+    with signals.blocked({signal.SIGINT}):
         # joblib would scatter arguments over a cluster, where they die with their worker.
         results = pool([joblib.delayed(partial(function, task))() for task in tasks])
     return results
-
-
-@contextmanager
-def _deaf_to_ctrl_c() -> Iterator[None]:
-    """A worker that starts in this block inherits that, and cannot be cut off as it starts."""
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _serve(parent: int) -> None:

@@ -16,6 +16,7 @@ from collections import deque
 
 from msgspec import DecodeError
 
+from milterd import signals
 from milterd.mail.documents import wire
 from milterd.mail.documents.contents import Job, Reading
 from milterd.mail.message import Unread
@@ -37,9 +38,7 @@ class Worker:
     def __init__(self) -> None:
         self.idle_since = 0.0
         self.channel, theirs = socket.socketpair()
-        # The mask is inherited, and so protects the worker before its first line runs.
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
-        try:
+        with theirs, signals.blocked(STOP_SIGNALS):
             # -P keeps the current folder, which may hold evidence, off the import path.
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-m", f"{__package__}.worker", str(theirs.fileno())],
@@ -48,9 +47,6 @@ class Worker:
                 stderr=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
             )
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-            theirs.close()
 
     @property
     def is_alive(self) -> bool:
