@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import Future, wait
+from concurrent.futures import BrokenExecutor, Future, wait
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from multiprocessing import resource_tracker
@@ -74,6 +74,8 @@ def _forks(function: Callable[[Task], Result]) -> Iterator[Start[Task, Result]]:
     with pool:
         try:
             yield start
+        except BrokenExecutor:
+            raise  # loky is clearing up already.
         except BaseException:
             abort()
             raise
