@@ -1,6 +1,7 @@
 """`score`, `replay`, `watch` and `fit` beside bogofilter."""
 
 import random
+import re
 import shutil
 import time
 from functools import partial
@@ -59,7 +60,8 @@ def _round(workload, wordlist, maildir, count):
     }
     started = time.perf_counter()
     with Daemon(folder, "watch", maildir, "--store", folder / "watched", *model) as watcher:
-        wait_until(lambda: time.sleep(0.1) or watcher.metric("milterd_messages_total") == count)
+        # By the log, since scraping the metrics this often would slow the watcher down.
+        wait_until(lambda: sum(map(int, re.findall(r"captured (\d+)", watcher.log))) == count)
         runs["watch"] = time.perf_counter() - started, memory_mb(watcher.process.pid)
     shutil.rmtree(folder)
     return runs

@@ -48,7 +48,8 @@ class Wiring:
         self._custodians = Custodians(names) if (names := settings.only_custodians) else None
 
     def store(self) -> Store | None:
-        return Store.create(Path(self._settings.store)) if self._settings.store else None
+        folder = self._settings.store
+        return Store.create(Path(folder), for_bulk=self._route != "milter") if folder else None
 
     def outbox(self) -> Outbox | None:
         return Outbox(Path(self._settings.out), self._route) if self._settings.out else None

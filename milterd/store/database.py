@@ -14,8 +14,9 @@ FILE_NAME = "evidence.db"
 FORMAT = 1
 APPLICATION_ID = int.from_bytes(b"mltd")
 BUSY_SECONDS = 20
-# Each page costs four system calls. This size speeds up large mail without slowing small mail.
+# Each page costs four system calls, but even the smallest commit writes several whole pages.
 PAGE_BYTES = 16384
+BULK_PAGE_BYTES = 32768
 
 # Arrivals and scores are nearly all of the records, and every index on them costs capture a write.
 RARE_KINDS = "kind NOT IN ('arrival', 'score')"

@@ -55,13 +55,14 @@ class Store:
         self._draining: Thread | None = None
 
     @classmethod
-    def create(cls, folder: Path) -> Self:
+    def create(cls, folder: Path, *, for_bulk: bool = False) -> Self:
         """Opens the store for writing, and makes it first if it is new."""
         database.create_file(folder)
         store = cls(folder, writable=True)
         with store._turn():
             if database.is_blank(store.connection):
-                store.connection.execute(f"PRAGMA page_size = {database.PAGE_BYTES}")
+                page_bytes = database.BULK_PAGE_BYTES if for_bulk else database.PAGE_BYTES
+                store.connection.execute(f"PRAGMA page_size = {page_bytes}")
                 store.connection.execute("PRAGMA journal_mode = WAL")
                 with store._transaction():
                     for statement in database.SCHEMA:
