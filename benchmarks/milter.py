@@ -53,12 +53,12 @@ def load(send, pids, letters, connections=8):
     }
 
 
-def race(title, rivals, letters, connections=8):
+def race(title, rivals, letters, connections=8, turns=ROUNDS):
     """The rivals take turns, each round on mail that neither has seen. The first is the base."""
     rounds = {name: [] for name in rivals}
-    for round in range(ROUNDS):
+    for turn in range(turns):
         for name, (send, pids) in rivals.items():
-            rounds[name].append(load(send, pids, letters[round::ROUNDS], connections))
+            rounds[name].append(load(send, pids, letters[turn::turns], connections))
     base, ours = (
         {key: median(figures[key] for figures in runs) for key in runs[0]}
         for runs in rounds.values()

@@ -39,5 +39,7 @@ def growth(workload):
         Milter(workload.scratch(), "--model", workload.model) as empty,
         Milter(folder, "--model", workload.model) as full,
     ):
-        race("capture", by_name(**{"new store": empty, "full store": full}), workload.small)
+        # The gap is smaller than the noise of a few rounds.
+        letters = list(repeated(workload.labelled["ham"] + workload.labelled["spam"], 21_000))
+        race("capture", by_name(**{"new store": empty, "full store": full}), letters, turns=21)
     shutil.rmtree(folder)
