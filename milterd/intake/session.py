@@ -118,7 +118,8 @@ class Session:
 
     def body(self, chunk: bytes) -> int:
         try:
-            self.transaction.content(self.colon).add(chunk)
+            if not self.transaction.has_failed:  # A buffer that could not grow is unusable.
+                self.transaction.content(self.colon).add(chunk)
         except MemoryError:
             self.transaction.has_failed = True
         return self.carry_on
